@@ -1,0 +1,60 @@
+/* Settings. One table drives the INI reader, -o and --help. A Config is filled once, on one thread,
+ * and is read-only from then on. */
+#pragma once
+
+#include "config/error.h"
+
+#include <stdint.h>
+
+typedef enum { DEVICE_AUTO, DEVICE_CPU, DEVICE_GPU, DEVICE_EMULATED } DeviceChoice;
+
+/* Defaults and percentages are resolved, unless a comment says what 0 or NULL means. */
+typedef struct Config {
+    char *data_dir;       /* absolute */
+    char *storage_dir;    /* absolute; made by engine_open */
+    uint64_t cache_limit; /* 0: a share of the free disk */
+    int threads;
+    DeviceChoice device;
+    int fragment_rows;
+    bool reuse;
+    double timeout; /* seconds; 0: none */
+    char *dump_dir; /* NULL: none */
+    int code_cache_entries;
+    char **disabled_passes; /* NULL-terminated, never NULL */
+    uint64_t memory_limit;
+    int primary_percent;
+    int secondary_percent;
+    uint64_t gpu_memory_bytes; /* 0: gpu_memory_percent of each device */
+    int gpu_memory_percent;
+    int gpu_devices; /* at most this many; 0: all */
+    bool escape_formulas;
+    struct ConfigTables *tables; /* see config_table */
+} Config;
+
+typedef enum { CHOICE_FOUND, CHOICE_YES, CHOICE_NO } Choice;
+
+/* The [table NAME] overrides. Whatever is left at its "found" value is found from the file. */
+typedef struct {
+    char delimiter; /* 0: found */
+    Choice header;
+    int skip;          /* lines above the table; -1: found */
+    char **nulls;      /* NULL-terminated markers; NULL: the usual ones */
+    char *encoding;    /* an iconv name; NULL: UTF-8 */
+    char decimal;      /* '.', ',' or 0: found */
+    char *date_format; /* NULL: found */
+    GHashTable *types; /* case-folded column name -> the type as the user spelled it */
+    char *shard_key;   /* NULL: none */
+} TableSettings;
+
+/* Reads the user's file, the [table] sections of DATA_DIR/queryfs.conf, `file` (may be NULL) and
+ * then `options`, a NULL-terminated list of "section.key=value" (may be NULL). */
+Config *config_load(const char *data_dir, const char *file, const char *const *options,
+                    GError **error);
+void config_free(Config *config);
+
+/* The overrides that hold for a table now: DATA_DIR/queryfs.conf is read again when it has changed,
+ * so that a user can follow a message's hint without a remount. Safe from any thread. */
+TableSettings *config_table(const Config *config, const char *table, GError **error);
+void table_settings_free(TableSettings *settings);
+/* Equal exactly when two sets of overrides are. */
+uint64_t table_settings_hash(const TableSettings *settings);

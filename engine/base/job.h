@@ -1,0 +1,35 @@
+/* A job is what all the work for one query shares: its memory, the threads, and the way to stop it.
+ */
+#pragma once
+
+#include "mem/manager.h"
+
+/* The engine's threads. They take tasks from all running jobs in turn. */
+typedef struct Workers Workers;
+
+/* `lanes` counts the thread that calls job_parallel, so one fewer is started. */
+Workers *workers_new(int lanes);
+void workers_free(Workers *workers);
+
+typedef struct {
+    Workers *workers;
+    MemAccount *account;
+    atomic_bool cancelled;
+    int64_t deadline; /* in g_get_monotonic_time's terms; 0: none */
+    /* Of the phase under way (loading a table, running the steps), in any unit. */
+    _Atomic uint64_t work_done, work_total;
+} Job;
+
+/* False once the job is cancelled or out of time. Cheap: call it every millisecond or so. */
+bool job_continues(const Job *job, GError **error);
+
+int job_lanes(const Job *job);
+
+/* `lane` is below job_lanes, and no two tasks of one call run on the same lane at once. */
+typedef bool JobTask(void *context, int64_t index, int lane, GError **error);
+
+/* Runs tasks 0 to count - 1, started in that order, on the calling thread (lane 0) and the workers.
+ * A task may therefore wait for an earlier one. After a failure or a cancellation no more are
+ * started, and the error is that of the lowest index, whatever the timing. Tasks must not call it.
+ */
+bool job_parallel(Job *job, int64_t count, JobTask *task, void *context, GError **error);

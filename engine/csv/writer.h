@@ -1,0 +1,40 @@
+/* Writes rows as CSV, TSV, JSON lines or an aligned table. Many threads format rows, each into a
+ * buffer of its own; the caller then appends the buffers in order. */
+#pragma once
+
+#include "engine/base/job.h"
+#include "engine/format.h"
+#include "engine/types/form.h"
+
+typedef struct Writer Writer;
+
+typedef struct {
+    Format format;
+    bool header;
+    bool escape_formulas;
+    int fd;                  /* written in sequence, so it may be a pipe; never closed */
+    const char *fd_name;     /* for messages */
+    const char *scratch_dir; /* the aligned table waits here until its widths are known */
+    int column_count;
+    const char *const *names;
+    const Field *fields;
+} WriterSpec;
+
+/* All zeroes is empty. Its memory is the job's, mandatory. */
+typedef struct {
+    char *bytes;
+    size_t length, capacity;
+} WriterBuffer;
+
+/* What `spec` points to must outlive the writer. Nothing is written before the first append or
+ * writer_finish, so a query that fails early prints no header. */
+Writer *writer_new(Job *job, const WriterSpec *spec, GError **error);
+void writer_free(Writer *writer);
+
+/* Adds `count` rows of `row_size` bytes to `buffer`. Safe from any thread. */
+bool writer_format(const Writer *writer, const uint8_t *rows, int64_t count, int row_size,
+                   WriterBuffer *buffer, GError **error);
+/* Writes `buffer` out and empties it. One thread at a time. */
+bool writer_append(Writer *writer, WriterBuffer *buffer, GError **error);
+bool writer_finish(Writer *writer, GError **error);
+void writer_buffer_free(const Writer *writer, WriterBuffer *buffer);

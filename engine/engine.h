@@ -1,0 +1,78 @@
+/* The query engine: its one public header. Every function is safe from any thread, and only
+ * query_wait, engine_open and engine_close wait for a query or a load. */
+#pragma once
+
+#include "config/config.h"
+#include "engine/format.h"
+
+typedef struct Engine Engine;
+typedef struct Query Query;
+
+/* Makes the storage folder, private to the user, and starts threads and devices: so call it after
+ * daemonising. `config` must outlive the engine. */
+Engine *engine_open(const Config *config, GError **error);
+/* Cancels what still runs and waits for it. Every query must have been released. */
+void engine_close(Engine *engine);
+
+/* The folder of saved queries: plain NAME.sql files, which a query may name as tables. The caller
+ * writes them there, by rename. */
+const char *engine_queries_dir(const Engine *engine);
+/* Appends the `key value` lines of the mount's `stats`. */
+void engine_stats(Engine *engine, GString *out);
+
+/* None of these loads a table. Arrays hold strings, and are freed with g_ptr_array_unref. */
+GPtrArray *engine_table_names(Engine *engine);
+/* False if there is no such table. */
+bool engine_table_mtime(Engine *engine, const char *table, int64_t *mtime_ns);
+GPtrArray *engine_table_header(Engine *engine, const char *table, GError **error);
+void engine_table_stats(Engine *engine, const char *table, GString *out);
+
+typedef enum {
+    REQUEST_SQL,     /* the answer to `text` */
+    REQUEST_EXPLAIN, /* the DAG of `text`, which is not run */
+    REQUEST_SCHEMA,  /* column,type,note of the table named `text` */
+} RequestKind;
+
+/* query_start copies the strings. */
+typedef struct {
+    RequestKind kind;
+    const char *text;
+    size_t text_length;
+    const char *label;      /* what messages call the text, such as "queries/top.sql" */
+    const char *saved_name; /* NAME if the text is that of a saved query, else NULL */
+    Format format;
+    bool header;
+    int fd; /* receives the answer, and must stay open until the query has finished */
+    /* A file that is the query's own can be emptied, so a query whose sources change under it
+     * starts again even after it has written rows. Elsewhere it then fails. */
+    bool fd_is_own;
+    /* May be NULL. Called once, cancelled or not, on a thread of the engine with no lock held,
+     * when the state has become QUERY_DONE or QUERY_FAILED. It may release the query. */
+    void (*finished)(Query *query, void *context);
+    void *context;
+} QueryRequest;
+
+typedef enum { QUERY_WAITING, QUERY_RUNNING, QUERY_DONE, QUERY_FAILED } QueryState;
+
+/* Queues the query. The caller releases it with query_unref, which does not cancel it. */
+Query *query_start(Engine *engine, const QueryRequest *request);
+void query_unref(Query *query);
+void query_cancel(Query *query);
+/* True once it has finished; false after `timeout_ms`, if that is not negative. */
+bool query_wait(Query *query, int timeout_ms);
+
+QueryState query_state(Query *query);
+int query_progress_percent(Query *query);
+/* Appends the `key value` lines of results/NAME.stats. */
+void query_stats(Query *query, GString *out);
+
+/* The rest is for finished queries. Texts are whole lines, may be empty, and live as long as the
+ * query. */
+const char *query_error(const Query *query);
+const char *query_notes(const Query *query);
+const char *query_plan(const Query *query);
+/* False once a table or saved query that it read, or looked for in vain, has changed. Its own text
+ * is not checked. Costs a stat of each source. */
+bool query_is_current(const Query *query);
+/* Of the newest of those inputs; 0 if there is none. */
+int64_t query_inputs_mtime_ns(const Query *query);

@@ -1,0 +1,102 @@
+/* Typed scalar expressions. They live in the query's arena and never change once built, so trees
+ * may share them. Every conversion is explicit, and no TYPE_NULL is left in a finished plan. */
+#pragma once
+
+#include "engine/plan/place.h"
+#include "engine/runtime/runtime.h"
+#include "engine/store/store.h"
+#include "mem/arena.h"
+
+/* A value that one node of a plan defines and the nodes above it use. Its address is its identity.
+ */
+typedef struct {
+    const char *name; /* for plans and messages; not unique */
+    Type type;
+    const TableColumn *origin; /* where its values come unchanged from a table, else NULL */
+} Column;
+
+typedef struct Expr Expr;
+typedef ARRAY(Column *) ColumnList;
+typedef ARRAY(Expr *) ExprList;
+
+/* A NULL argument gives NULL, but for NOT_DISTINCT, IS_NULL, AND, OR, CASE, COALESCE and IN. */
+typedef enum {
+    EXPR_COLUMN,
+    EXPR_CONSTANT,
+
+    /* Two doubles, or two exact values of any types. Exact arithmetic is that of the stored
+     * integers (scales are the binder's business), so it also adds days to a date or turns a date
+     * into a timestamp. A result outside the range of the expression's type is an error. */
+    EXPR_ADD,
+    EXPR_SUBTRACT,
+    EXPR_MULTIPLY,
+    EXPR_DIVIDE,    /* truncates if exact; a zero divisor is an error */
+    EXPR_REMAINDER, /* exact only; has the sign of the dividend */
+
+    /* Two arguments of one type; INTEGER and DECIMAL of scale 0 count as one. */
+    EXPR_EQUAL,
+    EXPR_NOT_EQUAL,
+    EXPR_LESS,
+    EXPR_LESS_EQUAL,
+    EXPR_GREATER,
+    EXPR_GREATER_EQUAL,
+    EXPR_NOT_DISTINCT,
+    EXPR_IN, /* args[0] among the others, which are constants of its type and not NULL */
+
+    EXPR_IS_NULL,
+    EXPR_NOT,
+    /* These four evaluate an argument that can fail only where those before it leave the result
+     * open. */
+    EXPR_AND, /* two or more */
+    EXPR_OR,
+    EXPR_CASE,     /* when, then, ..., else: the else is always there */
+    EXPR_COALESCE, /* two or more */
+
+    /* From BOOLEAN, INTEGER or DECIMAL to INTEGER, DECIMAL or DOUBLE. Places that are lost round
+     * half away from zero. Any other conversion is a call. */
+    EXPR_CAST,
+    EXPR_CALL,
+} ExprKind;
+
+struct Expr {
+    Value constant;
+    ExprKind kind;
+    Type type;
+    Place place;
+    ExprList args;
+    Column *column;
+    const RtFunction *function;
+    bool lenient; /* a call that gives NULL in place of a failure */
+    int size;     /* nodes, were it written out as a tree; saturates */
+};
+
+Column *column_new(Arena *arena, const char *name, Type type);
+/* The index of `column`, or -1. */
+int column_list_find(ColumnList list, const Column *column);
+
+Expr *expr_column(Arena *arena, Column *column);
+/* Text is not copied. */
+Expr *expr_constant(Arena *arena, Type type, Value value);
+Expr *expr_null(Arena *arena, Type type);
+Expr *expr_boolean(Arena *arena, bool value);
+Expr *expr_integer(Arena *arena, int64_t value);
+/* `args` is copied. */
+Expr *expr_new(Arena *arena, ExprKind kind, Type type, Place place, int count, Expr *const *args);
+Expr *expr_call(Arena *arena, const RtFunction *function, Type type, Place place, int count,
+                Expr *const *args);
+/* A copy of `expr` over as many other arguments. */
+Expr *expr_with_args(Arena *arena, const Expr *expr, Expr *const *args);
+
+/* As in `EXPR_NEW(arena, EXPR_ADD, type, place, a, b)`. */
+#define EXPR_NEW(arena, kind, type, place, ...)                                                    \
+    expr_new(arena, kind, type, place, (int)(sizeof((Expr *[]){__VA_ARGS__}) / sizeof(Expr *)),    \
+             (Expr *[]){__VA_ARGS__})
+
+/* The same computation, wherever it was written. */
+bool expr_equal(const Expr *a, const Expr *b);
+/* Adds the columns that `expr` reads to `columns`, unless they are there. */
+void expr_add_columns(Arena *arena, const Expr *expr, ColumnList *columns);
+/* Whether it reads no column outside `columns`. */
+bool expr_reads_only(const Expr *expr, ColumnList columns);
+/* Appends it as SQL-like text, for plans; long ones are cut short. */
+void expr_print(const Expr *expr, GString *out);

@@ -1,0 +1,64 @@
+/* The functions that kernels call. All have one signature, so the emitter and constant folding need
+ * to know nothing of any one of them.
+ *
+ * The .c files of this folder are freestanding (no library calls, no mutable globals, no division
+ * of Int128 and no conversion between Int128 and double), and are compiled twice: into the program,
+ * and to bitcode that is linked into GPU kernels. Those of host/ may use any library; a step that
+ * calls one stays on the CPU. */
+#pragma once
+
+#include "engine/types/type.h"
+
+typedef enum {
+    RT_OK,
+    RT_NULL,         /* the result is NULL */
+    RT_FAILED,       /* see rt_fail */
+    RT_NEED_SCRATCH, /* see rt_scratch; the row is tried again with more */
+} RtStatus;
+
+/* One thread's. */
+typedef struct {
+    char *scratch; /* for text results; emptied before each row */
+    int64_t scratch_used, scratch_size;
+    int64_t scratch_wanted;
+    const char *failure;
+    Text culprit;
+    /* What host functions keep from row to row, such as compiled patterns. */
+    void *cache;
+    void (*free_cache)(void *cache);
+} RtContext;
+
+/* No argument is NULL: a NULL argument makes the result NULL without a call. A text result may
+ * point into an argument or into scratch. An exact result must be within its type's range. */
+typedef RtStatus RtFunc(RtContext *context, Datum *result, const Datum *args);
+
+typedef struct {
+    const char *symbol;
+    RtFunc *call;
+    bool can_fail;    /* may return RT_FAILED */
+    bool can_be_null; /* may return RT_NULL */
+    int64_t min, max; /* bounds of an exact result, where min < max */
+} RtFunction;
+
+/* As in `RT_FUNCTION(rt_month, .min = 1, .max = 12)`. */
+#define RT_FUNCTION(function, ...) {.symbol = #function, .call = function, __VA_ARGS__}
+
+/* `cause` is a string constant, or lives in the context's cache. `culprit`, unless its bytes are
+ * NULL, is quoted after it. */
+static inline RtStatus rt_fail(RtContext *context, const char *cause, Text culprit)
+{
+    context->failure = cause;
+    context->culprit = culprit;
+    return RT_FAILED;
+}
+
+/* On NULL the function returns RT_NEED_SCRATCH. */
+static inline char *rt_scratch(RtContext *context, int64_t size)
+{
+    if (size > context->scratch_size - context->scratch_used) {
+        context->scratch_wanted = context->scratch_used + size;
+        return NULL;
+    }
+    context->scratch_used += size;
+    return context->scratch + context->scratch_used - size;
+}

@@ -1,0 +1,26 @@
+/* From SQL text to a typed plan. */
+#pragma once
+
+#include "engine/plan/node.h"
+
+/* The calling thread's stack must be this large, for the deepest SQL that is accepted. */
+#define SQL_STACK_BYTES ((size_t)64 << 20)
+
+/* What a name in FROM stands for: a table, a saved query or, with both NULL, nothing. Either lives
+ * as long as the arena. One saved query is always the same SqlSource, which shows a cycle. */
+typedef struct {
+    const Table *table;
+    const SqlSource *query;
+} Relation;
+
+typedef struct {
+    bool (*find)(void *context, const char *name, Relation *relation, GError **error);
+    /* Every name that would be found, for "did you mean". The caller frees it. */
+    GPtrArray *(*names)(void *context);
+    void *context;
+    int64_t now; /* a TIMESTAMP */
+} SqlCatalog;
+
+/* `source` may hold any bytes, and must live as long as the arena. */
+bool sql_bind(Arena *arena, const SqlSource *source, const SqlCatalog *catalog, Plan *plan,
+              GError **error);

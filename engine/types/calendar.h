@@ -1,0 +1,69 @@
+/* The proleptic Gregorian calendar, and the parts of an interval. Freestanding. */
+#pragma once
+
+#include "engine/types/type.h"
+
+typedef struct {
+    int32_t year, month, day; /* months and days count from 1 */
+} CivilDate;
+
+/* Both conversions count in years that start on 1 March, which puts the leap day last, and in eras
+ * of 400 years. 1970-01-01 is day 719468 from 0000-03-01. */
+enum { DAYS_PER_ERA = 146097, DAYS_BEFORE_EPOCH = 719468 };
+
+static inline int32_t days_in_month(int32_t year, int32_t month)
+{
+    if (month != 2)
+        return 30 + ((month + (month >> 3)) & 1);
+    return 28 + (year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));
+}
+
+static inline bool civil_is_valid(CivilDate date)
+{
+    return date.year >= 1 && date.year <= 9999 && date.month >= 1 && date.month <= 12 &&
+           date.day >= 1 && date.day <= days_in_month(date.year, date.month);
+}
+
+/* For years from 1. */
+static inline int32_t date_from_civil(CivilDate date)
+{
+    uint32_t year = (uint32_t)date.year - (date.month <= 2);
+    uint32_t month = (uint32_t)(date.month <= 2 ? date.month + 9 : date.month - 3);
+    uint32_t days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
+    return (int32_t)days + date.day - 1 - DAYS_BEFORE_EPOCH;
+}
+
+static inline CivilDate date_to_civil(int32_t date)
+{
+    uint32_t quarter_days = 4 * (uint32_t)(date + DAYS_BEFORE_EPOCH) + 3;
+    uint32_t century = quarter_days / DAYS_PER_ERA;
+    uint32_t in_century = (quarter_days % DAYS_PER_ERA) | 3;
+    uint32_t year = 100 * century + in_century / 1461, in_year = in_century % 1461 / 4;
+    uint32_t month = (5 * in_year + 2) / 153, day = in_year - (153 * month + 2) / 5 + 1;
+    return (CivilDate){(int32_t)(year + (month >= 10)),
+                       (int32_t)(month >= 10 ? month - 9 : month + 3), (int32_t)day};
+}
+
+static inline int32_t timestamp_date(int64_t timestamp)
+{
+    return (int32_t)(timestamp / MICROS_PER_DAY - (timestamp % MICROS_PER_DAY < 0));
+}
+
+/* There are no time zones, so a day is always 24 hours and counts among the microseconds. */
+typedef struct {
+    int32_t months;
+    int64_t micros;
+} Interval;
+
+static inline Int128 interval_pack(Interval interval)
+{
+    Int128 length = (Int128)interval.months * 30 * MICROS_PER_DAY + interval.micros;
+    return length * ((Int128)1 << 32) + interval.months;
+}
+
+static inline Interval interval_unpack(Int128 packed)
+{
+    int32_t months = (int32_t)packed;
+    Int128 length = (packed - months) >> 32;
+    return (Interval){months, (int64_t)(length - (Int128)months * 30 * MICROS_PER_DAY)};
+}

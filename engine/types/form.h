@@ -1,0 +1,96 @@
+/* A form says how the values of one column are stored, in a chunk or in a row.
+ *
+ *   exact       a signed integer of `width` bytes; NULL is the width's lowest integer
+ *   coded text  the same, holding an index into `dictionary`
+ *   double      8 bytes; NULL is a NaN
+ *   plain text  in a chunk, a text block (below); in a row, a TextField
+ *
+ * NULL is thus never stored apart from the values. */
+#pragma once
+
+#include "engine/types/type.h"
+
+/* A text block of n values starts with n + 1 offsets (uint32_t), counted from the block's start,
+ * and value i is the bytes between offsets i and i + 1. It is NULL, and empty, if offset i + 1 has
+ * this bit, which is no part of the offset. */
+#define TEXT_BLOCK_NULL UINT32_C(0x80000000)
+
+static inline Text text_block_get(const void *block, int64_t index)
+{
+    const uint32_t *offsets = block;
+    uint32_t begin = offsets[index] & ~TEXT_BLOCK_NULL, end = offsets[index + 1] & ~TEXT_BLOCK_NULL;
+    return (Text){(const char *)block + begin, end - begin};
+}
+
+/* The distinct values of a column, in byte order, so that codes compare as their texts do. */
+typedef struct {
+    const void *block; /* a text block with no NULL */
+    size_t size;
+    int32_t count;
+} Dictionary;
+
+typedef struct {
+    Range range; /* holds every value or code; unused for doubles and plain text */
+    Type type;
+    const Dictionary *dictionary; /* of coded text, else NULL */
+    int width;                    /* 1, 2, 4, 8 or 16; sizeof(TextField) for plain text */
+    bool nullable;
+} Form;
+
+/* Counted from the field itself, so that a page of rows can move, or be written out, as it is. */
+typedef struct __attribute__((packed, aligned(4))) {
+    int64_t distance;
+    int32_t length; /* -1: NULL */
+} TextField;
+
+/* One value's place in rows of a fixed size. */
+typedef struct {
+    Form form;
+    int offset;
+} Field;
+
+/* The narrowest width that holds `range` and has its lowest integer left over for NULL. */
+int form_width(Range range);
+
+static inline bool form_is_plain_text(const Form *form)
+{
+    return form->type.kind == TYPE_TEXT && !form->dictionary;
+}
+
+static inline bool form_is_integer(const Form *form)
+{
+    return type_is_exact(form->type) || form->dictionary;
+}
+
+static inline Int128 form_null(int width)
+{
+    return (Int128)(~(UInt128)0 << (8 * width - 1));
+}
+
+/* The stored integer of an exact or coded value. */
+static inline Int128 form_load(const void *at, int width)
+{
+    switch (width) {
+    case 1:
+        return *(const int8_t *)at;
+    case 2:
+        return *(const int16_t *)at;
+    case 4:
+        return *(const int32_t *)at;
+    case 8:
+        return *(const int64_t *)at;
+    default: {
+        Int128 wide;
+        __builtin_memcpy(&wide, at, sizeof wide);
+        return wide;
+    }
+    }
+}
+
+/* Text is decoded, and points into the row's page or the dictionary. */
+Value field_read(const Field *field, const uint8_t *row);
+/* Not for coded text. Plain text is not copied: the row then refers to the value's bytes. */
+void field_write(const Field *field, uint8_t *row, Value value);
+
+/* Below, at or above zero. Neither is NULL. */
+int datum_compare(Type type, Datum a, Datum b);

@@ -1,0 +1,107 @@
+/* SQL's types and values. Freestanding: device code includes it too.
+ *
+ * Every type but DOUBLE and TEXT is "exact": one integer, whose order is the value's order.
+ *
+ *   BOOLEAN    0 or 1
+ *   INTEGER    within 2^63 - 1 of zero
+ *   DECIMAL    the value times 10^scale; 38 digits
+ *   DATE       days from 1970-01-01, in the years 1 to 9999
+ *   TIMESTAMP  microseconds from 1970-01-01 00:00 UTC, in the same years
+ *   INTERVAL   length * 2^32 + months, the length being in microseconds with 30 days to a month.
+ *              Intervals thus add, scale by integers and sort as plain integers do.
+ *
+ * A DOUBLE is always finite. TEXT is valid UTF-8, shorter than 2 GiB. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef __int128 Int128;
+typedef unsigned __int128 UInt128;
+
+typedef enum {
+    TYPE_NULL, /* of a bare NULL, until its use gives it a type */
+    TYPE_BOOLEAN,
+    TYPE_INTEGER,
+    TYPE_DECIMAL,
+    TYPE_DOUBLE,
+    TYPE_DATE,
+    TYPE_TIMESTAMP,
+    TYPE_INTERVAL,
+    TYPE_TEXT,
+} TypeKind;
+
+typedef struct {
+    TypeKind kind;
+    int scale; /* 0 but for DECIMAL */
+} Type;
+
+enum { DECIMAL_MAX_DIGITS = 38, DECIMAL_MAX_SCALE = 18 };
+enum { DATE_MIN = -719162, DATE_MAX = 2932896 };
+#define MICROS_PER_SECOND INT64_C(1000000)
+#define MICROS_PER_DAY (86400 * MICROS_PER_SECOND)
+
+typedef struct {
+    const char *bytes; /* not terminated */
+    int64_t length;
+} Text;
+
+/* A value that is not NULL; its type says which member holds it. */
+typedef union {
+    Int128 exact;
+    double real;
+    Text text;
+} Datum;
+
+typedef struct {
+    Datum as;
+    bool null;
+} Value;
+
+/* Both ends are included. */
+typedef struct {
+    Int128 min, max;
+} Range;
+
+static inline bool type_is_exact(Type type)
+{
+    return type.kind != TYPE_DOUBLE && type.kind != TYPE_TEXT;
+}
+
+static inline bool type_equal(Type a, Type b)
+{
+    return a.kind == b.kind && a.scale == b.scale;
+}
+
+static inline Int128 power_of_ten(int exponent)
+{
+    Int128 power = 1;
+    while (exponent-- > 0)
+        power *= 10;
+    return power;
+}
+
+/* The values that an exact type can hold. */
+static inline Range type_range(Type type)
+{
+    switch (type.kind) {
+    case TYPE_BOOLEAN:
+        return (Range){0, 1};
+    case TYPE_INTEGER:
+        return (Range){-INT64_MAX, INT64_MAX};
+    case TYPE_DECIMAL: {
+        Int128 limit = (Int128)UINT64_C(10000000000000000000) * UINT64_C(10000000000000000000);
+        return (Range){1 - limit, limit - 1};
+    }
+    case TYPE_DATE:
+        return (Range){DATE_MIN, DATE_MAX};
+    case TYPE_TIMESTAMP:
+        return (Range){(Int128)DATE_MIN * MICROS_PER_DAY,
+                       (Int128)(DATE_MAX + 1) * MICROS_PER_DAY - 1};
+    case TYPE_INTERVAL: /* keeps the months within 31 bits and the length within 63 */
+        return (Range){-((Int128)1 << 94), (Int128)1 << 94};
+    default:
+        return (Range){0, 0};
+    }
+}

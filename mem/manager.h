@@ -1,0 +1,64 @@
+/* The memory manager: one limit, shared by three classes.
+ *
+ *   mandatory  the least that a query needs. Reserved when it is admitted, never taken back.
+ *   primary    what makes it fast: hash tables, sort buffers. Granted while mandatory plus primary
+ *              is under its threshold, or up to the limit to a query that runs alone, which is
+ *              asked to shrink when another arrives.
+ *   secondary  caches. Granted while the total is under its threshold, and dropped, synchronously,
+ *              before anything else is refused.
+ *
+ * Every function is safe from any thread. */
+#pragma once
+
+#include "config/error.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+typedef struct MemManager MemManager;
+/* One query's share. */
+typedef struct MemAccount MemAccount;
+
+typedef enum { MEM_MANDATORY, MEM_PRIMARY, MEM_SECONDARY, MEM_CLASSES } MemClass;
+
+MemManager *mem_manager_new(uint64_t limit, int primary_percent, int secondary_percent);
+void mem_manager_free(MemManager *manager);
+
+/* Waits, in order of arrival, until `mandatory` bytes can be reserved. Fails at once if they never
+ * can, and soon after `*cancelled` is set. */
+MemAccount *mem_admit(MemManager *manager, size_t mandatory, const atomic_bool *cancelled,
+                      GError **error);
+/* All of the account's blocks must have been freed. */
+void mem_account_close(MemAccount *account);
+uint64_t mem_account_peak(const MemAccount *account);
+
+/* A block of uninitialised memory, aligned to 64 bytes. Freed blocks are kept for reuse, as
+ * secondary memory, since fresh pages cost more than the work that is done on them.
+ *
+ * MEM_MANDATORY draws on the reservation, and on primary memory once that is used up. MEM_PRIMARY
+ * may be refused. A refusal is NULL, with an error that names memory.limit; a caller that can do
+ * without passes NULL for `error`. */
+void *mem_alloc(MemAccount *account, MemClass kind, size_t size, GError **error);
+/* `kind` and `size` are those of the allocation. `block` may be NULL. */
+void mem_free(MemAccount *account, MemClass kind, void *block, size_t size);
+
+/* How much primary memory the manager would like back. Operators poll this between morsels. */
+size_t mem_shrink_wanted(const MemAccount *account);
+
+/* Frees about `wanted` bytes of a cache, with mem_release_secondary, and returns how many it did.
+ * Called with no lock of the manager held, on the thread that needs the memory: so a cache must not
+ * hold its own lock while it asks for memory of any class. */
+typedef size_t MemDropFunc(void *cache, size_t wanted);
+void mem_add_cache(MemManager *manager, MemDropFunc *drop, void *cache);
+void mem_remove_cache(MemManager *manager, void *cache);
+/* Charges memory that a cache allocates by itself. May drop from caches; false if refused. */
+bool mem_request_secondary(MemManager *manager, size_t size);
+void mem_release_secondary(MemManager *manager, size_t size);
+
+typedef struct {
+    uint64_t limit;
+    uint64_t used[MEM_CLASSES], peak[MEM_CLASSES], refusals[MEM_CLASSES];
+    uint64_t shrink_requests, drops;
+} MemStats;
+
+MemStats mem_stats(MemManager *manager);
