@@ -39,7 +39,7 @@ void *arena_own(Arena *arena, void *object, GDestroyNotify release);
 
 /* `item` points to each element in turn. */
 #define ARRAY_EACH(item, array)                                                                    \
-    for (__typeof__((array).items) item = (array).items;                                           \
+    for (__typeof__(&*(array).items) item = (array).items;                                         \
          item && item < (array).items + (array).count; item++)
 
 /* For ARRAY_PUSH: returns `items` with room for one more. Capacities are powers of two, so an array

@@ -154,3 +154,6 @@ typedef struct {
 Node *node_new(Arena *arena, NodeKind kind, Node *left, Node *right);
 /* The columns that `node` offers, in a new list. */
 ColumnList node_columns(Arena *arena, const Node *node);
+/* They are those of this many of its first inputs, and then those that it defines itself. */
+int node_passed_inputs(const Node *node);
+void node_add_own_columns(Arena *arena, const Node *node, ColumnList *columns);
