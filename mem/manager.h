@@ -35,9 +35,10 @@ uint64_t mem_account_peak(const MemAccount *account);
 /* A block of uninitialised memory, aligned to 64 bytes. Freed blocks are kept for reuse, as
  * secondary memory, since fresh pages cost more than the work that is done on them.
  *
- * MEM_MANDATORY draws on the reservation, and on primary memory once that is used up. MEM_PRIMARY
- * may be refused. A refusal is NULL, with an error that names memory.limit; a caller that can do
- * without passes NULL for `error`. */
+ * MEM_MANDATORY draws on the reservation, and once that is used up on primary memory, as far as the
+ * limit. MEM_PRIMARY may be refused sooner. A size that is not a power of two is charged rounded
+ * up, by a quarter at most. A refusal is NULL, with an error that names memory.limit; a caller that
+ * can do without passes NULL for `error`. */
 void *mem_alloc(MemAccount *account, MemClass kind, size_t size, GError **error);
 /* `kind` and `size` are those of the allocation. `block` may be NULL. */
 void mem_free(MemAccount *account, MemClass kind, void *block, size_t size);
@@ -53,10 +54,14 @@ void mem_add_cache(MemManager *manager, MemDropFunc *drop, void *cache);
 void mem_remove_cache(MemManager *manager, void *cache);
 /* Charges memory that a cache allocates by itself. May drop from caches; false if refused. */
 bool mem_request_secondary(MemManager *manager, size_t size);
+/* The same, for a cache that holds `held` bytes and would rather reuse its own memory than drop
+ * that of others. It is not called back, and they are spared while they hold under half of what
+ * secondary memory may. */
+bool mem_request_secondary_share(MemManager *manager, size_t size, const void *cache, size_t held);
 void mem_release_secondary(MemManager *manager, size_t size);
 
 typedef struct {
-    uint64_t limit;
+    uint64_t limit, secondary_threshold;
     uint64_t used[MEM_CLASSES], peak[MEM_CLASSES], refusals[MEM_CLASSES];
     uint64_t shrink_requests, drops;
 } MemStats;

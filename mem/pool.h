@@ -45,6 +45,8 @@ bool pool_holds(Pool *pool, PoolKey key);
 
 /* Evicts an owner's buffers, the pinned ones as they are unpinned. */
 void pool_forget(Pool *pool, uint64_t owner);
+/* Evicts and releases whole slabs, of about `wanted` bytes, and returns how many bytes it did. */
+size_t pool_shrink(Pool *pool, size_t wanted);
 uint64_t pool_owner_bytes(Pool *pool, uint64_t owner);
 
 typedef struct {

@@ -1,0 +1,155 @@
+/* The policy of the three classes. The sum of all three never exceeds the limit. */
+#include "mem/ledger.h"
+
+static uint64_t excess_over(uint64_t amount, uint64_t bound)
+{
+    return amount > bound ? amount - bound : 0;
+}
+
+/* What cannot be taken back at once. */
+static uint64_t held_by_queries(const Ledger *ledger)
+{
+    return ledger->stats.used[MEM_MANDATORY] + ledger->stats.used[MEM_PRIMARY];
+}
+
+static bool is_contended(const Ledger *ledger)
+{
+    return ledger->open.length + ledger->waiting.length > 1;
+}
+
+/* Charges `size` if that keeps the queries within `query_bound`, and all within `total_bound`. */
+static size_t charge(Ledger *ledger, MemClass kind, size_t size, uint64_t query_bound,
+                     uint64_t total_bound)
+{
+    MemStats *stats = &ledger->stats;
+    if (size > excess_over(query_bound, held_by_queries(ledger)))
+        return LEDGER_REFUSED;
+    uint64_t total = held_by_queries(ledger) + stats->used[MEM_SECONDARY] + size;
+    if (total > total_bound)
+        return total - total_bound;
+    stats->used[kind] += size;
+    stats->peak[kind] = MAX(stats->peak[kind], stats->used[kind]);
+    return 0;
+}
+
+/* What the accounts need and cannot give back, with the reservation that is next in line. */
+static uint64_t fixed_demand(const Ledger *ledger)
+{
+    const MemAccount *next = ledger->waiting.head ? ledger->waiting.head->data : NULL;
+    uint64_t demand = next ? next->reserved : 0;
+    for (const GList *link = ledger->open.head; link; link = link->next) {
+        const MemAccount *account = link->data;
+        demand += MAX(account->reserved, account->mandatory);
+    }
+    return demand;
+}
+
+/* Where queries compete, those that hold more than an equal share of primary memory are asked for
+ * what it takes to get under the threshold, with room for the requests refused within a share. */
+static void ask_to_shrink(Ledger *ledger)
+{
+    uint64_t share = 0, excess = 0;
+    if (is_contended(ledger) && ledger->open.length) {
+        uint64_t demand = fixed_demand(ledger);
+        share = excess_over(ledger->primary_threshold, demand) / ledger->open.length;
+        for (const GList *link = ledger->open.head; link; link = link->next) {
+            const MemAccount *account = link->data;
+            demand += account->primary;
+            demand += account->primary + account->refused <= share ? account->refused : 0;
+        }
+        excess = excess_over(demand, ledger->primary_threshold);
+    }
+    ledger->shrinking = excess > 0;
+    for (const GList *link = ledger->open.head; link; link = link->next) {
+        MemAccount *account = link->data;
+        size_t wanted = MIN(excess, excess_over(account->primary, share));
+        excess -= wanted;
+        if (atomic_exchange(&account->shrink_wanted, wanted) == 0 && wanted)
+            ledger->stats.shrink_requests++;
+    }
+}
+
+void ledger_arrive(Ledger *ledger, MemAccount *account)
+{
+    account->link.data = account;
+    g_queue_push_tail_link(&ledger->waiting, &account->link);
+    ask_to_shrink(ledger);
+}
+
+size_t ledger_admit(Ledger *ledger, MemAccount *account)
+{
+    if (ledger->waiting.head != &account->link)
+        return LEDGER_REFUSED;
+    uint64_t limit = ledger->stats.limit;
+    size_t answer = charge(ledger, MEM_MANDATORY, account->reserved, limit, limit);
+    if (answer == 0) {
+        g_queue_unlink(&ledger->waiting, &account->link);
+        g_queue_push_tail_link(&ledger->open, &account->link);
+        ask_to_shrink(ledger);
+    }
+    return answer;
+}
+
+void ledger_withdraw(Ledger *ledger, MemAccount *account)
+{
+    g_queue_unlink(&ledger->waiting, &account->link);
+    ask_to_shrink(ledger);
+}
+
+void ledger_close(Ledger *ledger, MemAccount *account)
+{
+    ledger->stats.used[MEM_MANDATORY] -= account->reserved;
+    g_queue_unlink(&ledger->open, &account->link);
+    ask_to_shrink(ledger);
+}
+
+size_t ledger_charge(Ledger *ledger, MemAccount *account, MemClass kind, size_t size)
+{
+    uint64_t limit = ledger->stats.limit;
+    bool mandatory = kind == MEM_MANDATORY;
+    size_t covered = mandatory ? MIN(size, excess_over(account->reserved, account->mandatory)) : 0;
+    uint64_t bound = mandatory || !is_contended(ledger) ? limit : ledger->primary_threshold;
+    size_t answer = charge(ledger, MEM_PRIMARY, size - covered, bound, limit);
+    if (answer != 0)
+        return answer;
+
+    *(mandatory ? &account->mandatory : &account->primary) += size;
+    account->peak = MAX(account->peak, account->mandatory + account->primary);
+    if (!mandatory)
+        account->refused = 0;
+    if (ledger->shrinking || held_by_queries(ledger) > ledger->primary_threshold)
+        ask_to_shrink(ledger);
+    return 0;
+}
+
+void ledger_refuse(Ledger *ledger, MemAccount *account, MemClass kind, size_t size)
+{
+    ledger->stats.refusals[kind]++;
+    account->refused = size;
+    ask_to_shrink(ledger);
+}
+
+void ledger_release(Ledger *ledger, MemAccount *account, MemClass kind, size_t size)
+{
+    if (kind == MEM_MANDATORY) {
+        uint64_t borrowed = excess_over(account->mandatory, account->reserved);
+        ledger->stats.used[MEM_PRIMARY] -= MIN(size, borrowed);
+        account->mandatory -= size;
+    } else {
+        ledger->stats.used[MEM_PRIMARY] -= size;
+        account->primary -= size;
+    }
+    if (ledger->shrinking)
+        ask_to_shrink(ledger);
+}
+
+size_t ledger_charge_secondary(Ledger *ledger, size_t size)
+{
+    uint64_t threshold = ledger->stats.secondary_threshold;
+    return charge(ledger, MEM_SECONDARY, size, threshold, threshold);
+}
+
+void ledger_release_secondary(Ledger *ledger, size_t size)
+{
+    ledger->stats.used[MEM_SECONDARY] -= size;
+}

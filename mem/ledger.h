@@ -1,0 +1,41 @@
+/* The manager's policy, as arithmetic: who holds what, what may be granted, and who should shrink.
+ * It neither locks nor allocates. For mem/ alone. */
+#pragma once
+
+#include "mem/manager.h"
+
+struct MemAccount {
+    MemManager *manager;
+    GList link; /* in the ledger's `waiting`, then in its `open` */
+    size_t reserved;
+    size_t mandatory, primary; /* in blocks; what exceeds `reserved` counts as primary memory */
+    size_t refused;            /* the size of its last request, if that was refused */
+    _Atomic size_t shrink_wanted;
+    _Atomic uint64_t peak;
+};
+
+typedef struct {
+    MemStats stats;
+    uint64_t primary_threshold;
+    GQueue waiting, open; /* of accounts, in order of arrival */
+    bool shrinking;       /* some account may have been asked to shrink */
+} Ledger;
+
+/* The answer to a request that no dropping of caches would get granted. Any other answer is the
+ * secondary memory that must be dropped first, and so 0 means that the request was granted. */
+#define LEDGER_REFUSED SIZE_MAX
+
+void ledger_arrive(Ledger *ledger, MemAccount *account);
+/* Asks for the reservation of an account that has arrived. */
+size_t ledger_admit(Ledger *ledger, MemAccount *account);
+/* Removes an account that was not admitted. */
+void ledger_withdraw(Ledger *ledger, MemAccount *account);
+void ledger_close(Ledger *ledger, MemAccount *account);
+
+size_t ledger_charge(Ledger *ledger, MemAccount *account, MemClass kind, size_t size);
+/* Records that a charge was refused for good. */
+void ledger_refuse(Ledger *ledger, MemAccount *account, MemClass kind, size_t size);
+void ledger_release(Ledger *ledger, MemAccount *account, MemClass kind, size_t size);
+
+size_t ledger_charge_secondary(Ledger *ledger, size_t size);
+void ledger_release_secondary(Ledger *ledger, size_t size);

@@ -1,0 +1,391 @@
+/* A slab pool. An entry is made on a miss, pinned by the thread that fills it, and is then pinned
+ * or idle until it is evicted or forgotten. slabs.c finds the space and recency.c the victims. */
+#include "mem/pool.h"
+
+#include "mem/pages.h"
+#include "mem/recency.h"
+#include "mem/slabs.h"
+
+#include <pthread.h>
+#include <sanitizer/asan_interface.h>
+#include <string.h>
+#include <xxhash.h>
+
+enum { POOL_PAGE_BYTES = 512, MIN_SLAB_BYTES = 64 << 10, MAX_SLAB_BYTES = 32 << 20 };
+/* Memory is taken back a slab at a time, and one pin holds a whole slab: so there are many. */
+enum { MIN_SLAB_COUNT = 16 };
+
+typedef struct PoolEntry {
+    PoolKey key;
+    Extent *extent; /* NULL until there is room */
+    size_t size;
+    int pins;
+    bool filled;
+    bool forgotten; /* out of the index; goes with its last pin */
+    Use use;
+} PoolEntry;
+
+struct Pool {
+    pthread_mutex_t lock;
+    pthread_cond_t fill_ended;
+    MemManager *manager; /* NULL unless the slabs are in host memory */
+    PoolBacking backing;
+    size_t slab_bytes;
+    size_t growing_bytes; /* of slabs being allocated, with the lock released */
+    Slabs slabs;
+    GHashTable *index; /* PoolKey -> PoolEntry */
+    TierStats stats;
+    Recency recency;
+};
+
+static uint64_t key_hash(const PoolKey *key)
+{
+    return XXH3_64bits(key, sizeof *key);
+}
+
+static guint index_hash(const void *key)
+{
+    return (guint)key_hash(key);
+}
+
+static gboolean index_equal(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(PoolKey)) == 0;
+}
+
+/* AddressSanitizer lets the program at the pinned buffers of host slabs, and at nothing else. */
+static void set_accessible(const Pool *pool, const void *data, size_t size, bool accessible)
+{
+    (void)data, (void)size;
+    if (pool->manager && accessible)
+        ASAN_UNPOISON_MEMORY_REGION(data, size);
+    if (pool->manager && !accessible)
+        ASAN_POISON_MEMORY_REGION(data, size);
+}
+
+static void *allocate_slab(Pool *pool, size_t size, size_t held)
+{
+    if (!pool->manager)
+        return pool->backing.allocate(pool->backing.context, size);
+    if (!mem_request_secondary_share(pool->manager, size, pool, held))
+        return NULL;
+    void *slab = pages_map(size, true);
+    if (slab)
+        set_accessible(pool, slab, size, false);
+    else
+        mem_release_secondary(pool->manager, size);
+    return slab;
+}
+
+/* Returns the bytes released. */
+static size_t release_if_empty(Pool *pool, Slab *slab)
+{
+    if (!slab_is_empty(slab))
+        return 0;
+    void *memory = slab->first->data;
+    size_t size = slab->size;
+    slabs_remove(&pool->slabs, slab);
+    if (pool->manager) {
+        set_accessible(pool, memory, size, true);
+        pages_unmap(memory, size);
+        mem_release_secondary(pool->manager, size);
+    } else {
+        pool->backing.release(pool->backing.context, memory, size);
+    }
+    return size;
+}
+
+/* Frees an entry that is in no list, and returns the slab that it was in. */
+static Slab *free_entry(Pool *pool, PoolEntry *entry)
+{
+    Slab *slab = entry->extent->slab;
+    pool->stats.used_bytes -= entry->extent->size;
+    slabs_give_back(&pool->slabs, entry->extent);
+    g_free(entry);
+    return slab;
+}
+
+static Slab *evict(Pool *pool, PoolEntry *entry)
+{
+    pool->stats.evictions++;
+    g_hash_table_remove(pool->index, &entry->key);
+    recency_remove(&pool->recency, &entry->use);
+    recency_remember(&pool->recency, &entry->use);
+    return free_entry(pool, entry);
+}
+
+/* Evicts all of a slab that has no pins. Returns its size. */
+static size_t evict_slab(Pool *pool, Slab *slab)
+{
+    while (!slab_is_empty(slab))
+        evict(pool, slab->first->user ? slab->first->user : slab->first->after->user);
+    return release_if_empty(pool, slab);
+}
+
+static Slab *oldest_unpinned_slab(const Pool *pool)
+{
+    for (const GList *link = pool->recency.idle.head; link; link = link->next) {
+        const PoolEntry *entry = link->data;
+        if (entry->extent->slab->pins == 0)
+            return entry->extent->slab;
+    }
+    return NULL;
+}
+
+size_t pool_shrink(Pool *pool, size_t wanted)
+{
+    size_t released = 0;
+    pthread_mutex_lock(&pool->lock);
+    for (Slab *slab; released < wanted && (slab = oldest_unpinned_slab(pool));)
+        released += evict_slab(pool, slab);
+    pthread_mutex_unlock(&pool->lock);
+    return released;
+}
+
+static size_t drop_for_manager(void *pool, size_t wanted)
+{
+    return pool_shrink(pool, wanted);
+}
+
+Pool *pool_new(PoolBacking backing, uint64_t capacity)
+{
+    Pool *pool = g_new0(Pool, 1);
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->fill_ended, NULL);
+    pool->backing = backing;
+    pool->slab_bytes = MAX_SLAB_BYTES;
+    while (pool->slab_bytes > MAX(capacity / MIN_SLAB_COUNT, MIN_SLAB_BYTES))
+        pool->slab_bytes /= 2;
+    slabs_init(&pool->slabs);
+    pool->index = g_hash_table_new(index_hash, index_equal);
+    pool->stats.capacity_bytes = capacity;
+    return pool;
+}
+
+Pool *pool_new_host(MemManager *manager)
+{
+    Pool *pool = pool_new((PoolBacking){0}, mem_stats(manager).secondary_threshold);
+    pool->manager = manager;
+    mem_add_cache(manager, drop_for_manager, pool);
+    return pool;
+}
+
+void pool_free(Pool *pool)
+{
+    if (!pool)
+        return;
+    if (pool->manager)
+        mem_remove_cache(pool->manager, pool);
+    pool_shrink(pool, SIZE_MAX);
+    if (pool->slabs.bytes)
+        g_critical("%zu bytes of a pool are still pinned", pool->slabs.bytes);
+    g_hash_table_unref(pool->index);
+    slabs_clear(&pool->slabs);
+    pthread_cond_destroy(&pool->fill_ended);
+    pthread_mutex_destroy(&pool->lock);
+    g_free(pool);
+}
+
+/* Adds a slab that holds `size` bytes. The lock is released meanwhile, since getting memory may
+ * mean calling other caches. */
+static Slab *grow(Pool *pool, size_t size)
+{
+    size = MAX(size, pool->slab_bytes);
+    size_t held = pool->slabs.bytes + pool->growing_bytes;
+    if (held + size > pool->stats.capacity_bytes)
+        return NULL;
+    pool->growing_bytes += size;
+    pthread_mutex_unlock(&pool->lock);
+    void *memory = allocate_slab(pool, size, held);
+    pthread_mutex_lock(&pool->lock);
+    pool->growing_bytes -= size;
+    return memory ? slabs_add(&pool->slabs, memory, size) : NULL;
+}
+
+/* Gives a new entry its extent: from free space, else a new slab, else by evicting. */
+static bool find_room(Pool *pool, PoolEntry *entry)
+{
+    size_t guard = SANITIZING ? 1 : 0; /* so that no overrun lands in the next buffer */
+    size_t size = round_up(MAX(entry->size + guard, 1), POOL_PAGE_BYTES);
+    if (size > pool->stats.capacity_bytes)
+        return false;
+    entry->extent = slabs_take(&pool->slabs, size, entry);
+    for (bool may_grow = true; !entry->extent;) {
+        Slab *changed = may_grow ? grow(pool, size) : NULL;
+        if (!changed) {
+            PoolEntry *victim = recency_victim(&pool->recency, &entry->use);
+            if (!victim)
+                return false;
+            changed = evict(pool, victim);
+        }
+        entry->extent = slabs_take(&pool->slabs, size, entry);
+        may_grow = release_if_empty(pool, changed) > 0;
+    }
+    pool->stats.used_bytes += size;
+    return true;
+}
+
+static void add_pin(Pool *pool, PoolEntry *entry, PoolPin *pin)
+{
+    if (entry->pins++ == 0) {
+        entry->extent->slab->pins++;
+        set_accessible(pool, entry->extent->data, entry->size, true);
+    }
+    *pin = (PoolPin){.data = entry->extent->data, .entry = entry, .size = entry->size};
+}
+
+static void remove_pin(Pool *pool, PoolPin *pin)
+{
+    PoolEntry *entry = pin->entry;
+    *pin = (PoolPin){0};
+    if (--entry->pins > 0)
+        return;
+    entry->extent->slab->pins--;
+    set_accessible(pool, entry->extent->data, entry->size, false);
+    if (entry->forgotten)
+        release_if_empty(pool, free_entry(pool, entry));
+    else
+        recency_add(&pool->recency, &entry->use);
+}
+
+static bool pin_if_held(Pool *pool, PoolKey key, PoolPin *pin)
+{
+    PoolEntry *entry;
+    while ((entry = g_hash_table_lookup(pool->index, &key)) && !entry->filled)
+        pthread_cond_wait(&pool->fill_ended, &pool->lock);
+    if (!entry)
+        return false;
+    if (entry->pins == 0)
+        recency_remove(&pool->recency, &entry->use);
+    pool->stats.hits++;
+    add_pin(pool, entry, pin);
+    return true;
+}
+
+/* Leaves `pin` zeroed if there is no room. */
+static void pin_new_entry(Pool *pool, PoolKey key, size_t size, PoolPin *pin)
+{
+    PoolEntry *entry = g_new0(PoolEntry, 1);
+    entry->key = key;
+    entry->size = size;
+    recency_begin(&pool->recency, &entry->use, entry, key_hash(&key));
+    g_hash_table_insert(pool->index, &entry->key, entry);
+    pool->stats.misses++;
+    if (find_room(pool, entry)) {
+        add_pin(pool, entry, pin);
+        return;
+    }
+    if (!entry->forgotten)
+        g_hash_table_remove(pool->index, &key);
+    g_free(entry);
+    pthread_cond_broadcast(&pool->fill_ended);
+}
+
+static void end_fill(Pool *pool, PoolEntry *entry, bool filled)
+{
+    pthread_mutex_lock(&pool->lock);
+    entry->filled = filled;
+    if (!filled && !entry->forgotten)
+        entry->forgotten = g_hash_table_remove(pool->index, &entry->key);
+    pthread_cond_broadcast(&pool->fill_ended);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static bool pin_private_buffer(MemAccount *account, size_t size, PoolPin *pin, GError **error)
+{
+    if (!account)
+        return error_set(error, ERROR_DEVICE,
+                         "the device has no room for %zu bytes\nhint: raise gpu.memory_limit",
+                         size);
+    void *data = mem_alloc(account, MEM_MANDATORY, size, error);
+    if (data)
+        *pin = (PoolPin){.data = data, .account = account, .size = size};
+    return data != NULL;
+}
+
+bool pool_pin(Pool *pool, MemAccount *account, PoolKey key, size_t size, PoolFillFunc *fill,
+              void *context, PoolPin *pin, GError **error)
+{
+    *pin = (PoolPin){0};
+    pthread_mutex_lock(&pool->lock);
+    bool hit = pin_if_held(pool, key, pin);
+    if (!hit)
+        pin_new_entry(pool, key, size, pin);
+    pthread_mutex_unlock(&pool->lock);
+    if (hit)
+        return true;
+
+    if (!pin->entry && !pin_private_buffer(account, size, pin, error))
+        return false;
+    bool filled = fill(context, pin->data, error);
+    if (pin->entry)
+        end_fill(pool, pin->entry, filled);
+    if (!filled)
+        pool_unpin(pool, pin);
+    return filled;
+}
+
+void pool_unpin(Pool *pool, PoolPin *pin)
+{
+    if (pin->entry) {
+        pthread_mutex_lock(&pool->lock);
+        remove_pin(pool, pin);
+        pthread_mutex_unlock(&pool->lock);
+    } else {
+        mem_free(pin->account, MEM_MANDATORY, pin->data, pin->size);
+        *pin = (PoolPin){0};
+    }
+}
+
+bool pool_holds(Pool *pool, PoolKey key)
+{
+    pthread_mutex_lock(&pool->lock);
+    const PoolEntry *entry = g_hash_table_lookup(pool->index, &key);
+    bool held = entry && entry->filled;
+    pthread_mutex_unlock(&pool->lock);
+    return held;
+}
+
+static PoolEntry *next_of_owner(GHashTableIter *entries, uint64_t owner)
+{
+    for (void *entry; g_hash_table_iter_next(entries, NULL, &entry);)
+        if (((PoolEntry *)entry)->key.owner == owner)
+            return entry;
+    return NULL;
+}
+
+void pool_forget(Pool *pool, uint64_t owner)
+{
+    GHashTableIter entries;
+    pthread_mutex_lock(&pool->lock);
+    g_hash_table_iter_init(&entries, pool->index);
+    for (PoolEntry *entry; (entry = next_of_owner(&entries, owner));) {
+        g_hash_table_iter_remove(&entries);
+        entry->forgotten = true;
+        if (entry->filled && entry->pins == 0) {
+            recency_remove(&pool->recency, &entry->use);
+            release_if_empty(pool, free_entry(pool, entry));
+        }
+    }
+    pthread_mutex_unlock(&pool->lock);
+}
+
+uint64_t pool_owner_bytes(Pool *pool, uint64_t owner)
+{
+    uint64_t bytes = 0;
+    GHashTableIter entries;
+    pthread_mutex_lock(&pool->lock);
+    g_hash_table_iter_init(&entries, pool->index);
+    for (const PoolEntry *entry; (entry = next_of_owner(&entries, owner));)
+        bytes += entry->extent ? entry->extent->size : 0;
+    pthread_mutex_unlock(&pool->lock);
+    return bytes;
+}
+
+TierStats pool_stats(Pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    TierStats stats = pool->stats;
+    pthread_mutex_unlock(&pool->lock);
+    return stats;
+}
