@@ -1,0 +1,236 @@
+/* Parses booleans, numbers, dates and timestamps. Intervals are in parse_interval.c. */
+#include "engine/types/parse.h"
+
+#include "engine/types/calendar.h"
+#include "engine/types/charconv.h"
+#include "engine/types/cursor.h"
+
+#include <math.h>
+
+/* Beyond the length of any text, so a larger exponent gives the same overflow, or the same zero. */
+#define MAX_EXPONENT (INT64_C(1) << 40)
+enum { MAX_OFFSET_HOURS = 15 };
+
+static Cursor trimmed(Text text)
+{
+    const char *begin = text.length ? text.bytes : "";
+    Cursor cursor = {begin, begin + text.length};
+    cursor_take_run(&cursor, G_ASCII_SPACE);
+    while (!cursor_at_end(&cursor) && g_ascii_isspace(cursor.end[-1]))
+        cursor.end--;
+    return cursor;
+}
+
+/* Any beginning of a word that is not also the beginning of its opposite. */
+static bool read_boolean(Cursor *cursor, Int128 *value)
+{
+    static const struct {
+        const char *word;
+        int64_t shortest;
+        bool value;
+    } WORDS[] = {{"true", 1, true}, {"false", 1, false}, {"yes", 1, true}, {"no", 1, false},
+                 {"on", 2, true},   {"off", 2, false},   {"1", 1, true},   {"0", 1, false}};
+    Text word = cursor_take_run(cursor, G_ASCII_ALNUM);
+    for (size_t i = 0; i < G_N_ELEMENTS(WORDS); i++) {
+        if (word.length >= WORDS[i].shortest &&
+            g_ascii_strncasecmp(word.bytes, WORDS[i].word, (size_t)word.length) == 0) {
+            *value = WORDS[i].value;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void take_exponent(Cursor *cursor, Numeral *numeral)
+{
+    Cursor after = *cursor;
+    if (!cursor_take(&after, 'e') && !cursor_take(&after, 'E'))
+        return;
+    int sign = cursor_take_sign(&after);
+    Text digits = cursor_take_run(&after, G_ASCII_DIGIT);
+    if (digits.length == 0)
+        return;
+    for (int64_t i = 0; i < digits.length && numeral->exponent < MAX_EXPONENT; i++)
+        numeral->exponent = numeral->exponent * 10 + (digits.bytes[i] - '0');
+    numeral->exponent *= sign;
+    numeral->has_exponent = true;
+    *cursor = after;
+}
+
+bool cursor_read_numeral(Cursor *cursor, Numeral *numeral)
+{
+    *numeral = (Numeral){.sign = cursor_take_sign(cursor)};
+    numeral->whole = cursor_take_run(cursor, G_ASCII_DIGIT);
+    numeral->has_point = cursor_take(cursor, '.');
+    numeral->fraction = cursor_take_run(cursor, G_ASCII_DIGIT);
+    take_exponent(cursor, numeral);
+    return numeral->whole.length + numeral->fraction.length > 0;
+}
+
+/* Counts through the whole part, the fraction, and the zeros that follow. */
+static int digit_at(const Numeral *numeral, int64_t index)
+{
+    if (index < numeral->whole.length)
+        return numeral->whole.bytes[index] - '0';
+    index -= numeral->whole.length;
+    return index < numeral->fraction.length ? numeral->fraction.bytes[index] - '0' : 0;
+}
+
+bool numeral_scale(const Numeral *numeral, int scale, Int128 *value)
+{
+    int64_t written = numeral->whole.length + numeral->fraction.length;
+    int64_t kept = numeral->whole.length + numeral->exponent + scale;
+    Int128 magnitude = 0;
+    int significant = 0;
+    for (int64_t i = 0; i < kept && (i < written || significant); i++) {
+        int digit = digit_at(numeral, i);
+        significant += significant || digit;
+        if (significant > DECIMAL_MAX_DIGITS)
+            return false;
+        magnitude = magnitude * 10 + digit;
+    }
+    magnitude += kept >= 0 && digit_at(numeral, kept) >= 5;
+    *value = numeral->sign * magnitude;
+    return magnitude <= type_range((Type){TYPE_DECIMAL, 0}).max;
+}
+
+static bool read_exact_number(Cursor *cursor, Type type, Int128 *value)
+{
+    Numeral numeral;
+    return cursor_read_numeral(cursor, &numeral) &&
+           (type.kind == TYPE_DECIMAL || !(numeral.has_point || numeral.has_exponent)) &&
+           numeral_scale(&numeral, type.scale, value);
+}
+
+static bool read_double(Cursor *cursor, double *value)
+{
+    if (cursor_take(cursor, '+') && cursor_peek(cursor) == '-')
+        return false;
+    CharsResult result = double_from_chars(cursor->at, cursor->end, value, CHARS_GENERAL);
+    if (result.error || !isfinite(*value))
+        return false;
+    *value += 0.0; /* no negative zero */
+    cursor->at = result.end;
+    return true;
+}
+
+/* 2024-01-31, 2024/1/31 or 20240131. */
+static bool read_date(Cursor *cursor, Int128 *date)
+{
+    CivilDate civil;
+    if (!cursor_read_digits(cursor, 4, 4, &civil.year))
+        return false;
+    char separator = cursor_peek(cursor);
+    bool parted = cursor_take(cursor, '-') || cursor_take(cursor, '/');
+    int fewest = parted ? 1 : 2;
+    if (!cursor_read_digits(cursor, fewest, 2, &civil.month) ||
+        (parted && !cursor_take(cursor, separator)) ||
+        !cursor_read_digits(cursor, fewest, 2, &civil.day) || !civil_is_valid(civil))
+        return false;
+    *date = date_from_civil(civil);
+    return true;
+}
+
+bool cursor_read_minutes(Cursor *cursor, int64_t *micros)
+{
+    int32_t minutes, seconds = 0;
+    Int128 fraction = 0;
+    if (!cursor_take(cursor, ':') || !cursor_read_digits(cursor, 1, 2, &minutes))
+        return false;
+    if (cursor_take(cursor, ':')) {
+        if (!cursor_read_digits(cursor, 1, 2, &seconds))
+            return false;
+        if (cursor_take(cursor, '.')) {
+            Numeral places = {.sign = 1, .fraction = cursor_take_run(cursor, G_ASCII_DIGIT)};
+            numeral_scale(&places, 6, &fraction);
+        }
+    }
+    *micros = (minutes * 60 + seconds) * MICROS_PER_SECOND + (int64_t)fraction;
+    return minutes < 60 && seconds <= 60; /* a leap second runs into the next minute */
+}
+
+/* Nothing, Z, UTC, +02, +0200 or +02:00. */
+static bool read_offset(Cursor *cursor, int64_t *micros)
+{
+    *micros = 0;
+    cursor_take_run(cursor, G_ASCII_SPACE);
+    if (cursor_peek(cursor) != '+' && cursor_peek(cursor) != '-')
+        return cursor_at_end(cursor) || cursor_take_word(cursor, "z") ||
+               cursor_take_word(cursor, "utc") || cursor_take_word(cursor, "gmt");
+    int sign = cursor_take_sign(cursor);
+    int32_t hours, minutes = 0;
+    if (!cursor_read_digits(cursor, 1, 2, &hours))
+        return false;
+    if ((cursor_take(cursor, ':') || !cursor_at_end(cursor)) &&
+        !cursor_read_digits(cursor, 2, 2, &minutes))
+        return false;
+    *micros = MICROS_PER_SECOND * 60 * sign * (hours * 60 + minutes);
+    return hours <= MAX_OFFSET_HOURS && minutes < 60;
+}
+
+static bool read_timestamp(Cursor *cursor, Int128 *timestamp)
+{
+    if (!read_date(cursor, timestamp))
+        return false;
+    *timestamp *= MICROS_PER_DAY;
+    if (cursor_at_end(cursor))
+        return true;
+    int32_t hours;
+    int64_t time, offset;
+    if (!(cursor_take_word(cursor, "t") || cursor_take_run(cursor, G_ASCII_SPACE).length) ||
+        !cursor_read_digits(cursor, 1, 2, &hours) || !cursor_read_minutes(cursor, &time) ||
+        !read_offset(cursor, &offset))
+        return false;
+    time += MICROS_PER_SECOND * 3600 * hours;
+    *timestamp += time - offset;
+    return time <= MICROS_PER_DAY;
+}
+
+static bool read_exact(Cursor *cursor, Type type, Int128 *value)
+{
+    switch (type.kind) {
+    case TYPE_BOOLEAN:
+        return read_boolean(cursor, value);
+    case TYPE_INTEGER:
+    case TYPE_DECIMAL:
+        return read_exact_number(cursor, type, value);
+    case TYPE_DATE:
+        return read_date(cursor, value);
+    case TYPE_TIMESTAMP:
+        return read_timestamp(cursor, value);
+    case TYPE_INTERVAL:
+        return cursor_read_interval(cursor, value);
+    default:
+        return false;
+    }
+}
+
+bool datum_parse(Type type, Text text, Datum *datum)
+{
+    if (type.kind == TYPE_TEXT) {
+        datum->text = text;
+        return true;
+    }
+    Cursor cursor = trimmed(text);
+    if (type.kind == TYPE_DOUBLE)
+        return read_double(&cursor, &datum->real) && cursor_at_end(&cursor);
+    Range range = type_range(type);
+    return read_exact(&cursor, type, &datum->exact) && cursor_at_end(&cursor) &&
+           datum->exact >= range.min && datum->exact <= range.max;
+}
+
+bool number_parse(Text text, Type *type, Datum *datum)
+{
+    Cursor cursor = trimmed(text);
+    Numeral numeral;
+    if (!cursor_read_numeral(&cursor, &numeral) || !cursor_at_end(&cursor))
+        return false;
+    if (!numeral.has_exponent && numeral.fraction.length <= DECIMAL_MAX_SCALE &&
+        numeral_scale(&numeral, (int)numeral.fraction.length, &datum->exact)) {
+        bool integer = !numeral.has_point && numeral.sign * datum->exact <= INT64_MAX;
+        *type = (Type){integer ? TYPE_INTEGER : TYPE_DECIMAL, (int)numeral.fraction.length};
+        return true;
+    }
+    *type = (Type){TYPE_DOUBLE, 0};
+    return datum_parse(*type, text, datum);
+}

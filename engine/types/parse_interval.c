@@ -1,0 +1,190 @@
+/* Parses intervals, in PostgreSQL's spellings:
+ *
+ *   1 year 2 mons -3 days 04:05:06.5      @ 1.5 hours ago      1-2 3 04:05      P1Y2M3DT4H5M6S
+ *
+ * A fraction of a year is rounded to months, and a fraction of a month counts 30 days to one. */
+#include "engine/types/calendar.h"
+#include "engine/types/cursor.h"
+
+#define MICROS_PER_HOUR (3600 * MICROS_PER_SECOND)
+
+/* Quantities are read to this many places, which is finer than a microsecond in any unit. */
+enum { PLACES = 14 };
+#define ONE INT64_C(100000000000000)
+
+typedef enum {
+    UNIT_MICROSECOND,
+    UNIT_MILLISECOND,
+    UNIT_SECOND,
+    UNIT_MINUTE,
+    UNIT_HOUR,
+    UNIT_DAY,
+    UNIT_WEEK,
+    UNIT_MONTH,
+    UNIT_QUARTER,
+    UNIT_YEAR,
+    UNIT_DECADE,
+    UNIT_CENTURY,
+    UNIT_MILLENNIUM,
+    UNIT_NONE,
+} Unit;
+
+static const struct {
+    Interval length;
+    const char *names[8];
+} UNITS[] = {
+    [UNIT_MICROSECOND] = {{0, 1}, {"microsecond", "microseconds", "us", "usec", "usecs"}},
+    [UNIT_MILLISECOND] = {{0, 1000}, {"millisecond", "milliseconds", "ms", "msec", "msecs"}},
+    [UNIT_SECOND] = {{0, MICROS_PER_SECOND}, {"second", "seconds", "s", "sec", "secs"}},
+    [UNIT_MINUTE] = {{0, 60 * MICROS_PER_SECOND}, {"minute", "minutes", "m", "min", "mins"}},
+    [UNIT_HOUR] = {{0, MICROS_PER_HOUR}, {"hour", "hours", "h", "hr", "hrs"}},
+    [UNIT_DAY] = {{0, MICROS_PER_DAY}, {"day", "days", "d"}},
+    [UNIT_WEEK] = {{0, 7 * MICROS_PER_DAY}, {"week", "weeks", "w"}},
+    [UNIT_MONTH] = {{1, 0}, {"month", "months", "mon", "mons"}},
+    [UNIT_QUARTER] = {{3, 0}, {"quarter", "quarters", "qtr"}},
+    [UNIT_YEAR] = {{12, 0}, {"year", "years", "y", "yr", "yrs"}},
+    [UNIT_DECADE] = {{120, 0}, {"decade", "decades", "dec", "decs"}},
+    [UNIT_CENTURY] = {{1200, 0}, {"century", "centuries", "c", "cent"}},
+    [UNIT_MILLENNIUM] = {{12000, 0}, {"millennium", "millennia", "millenniums", "mil", "mils"}},
+};
+
+typedef struct {
+    Int128 months, micros;
+    unsigned units; /* a bit for each that was given, since none may be given twice */
+} Sum;
+
+static Unit take_unit(Cursor *cursor)
+{
+    Cursor after = *cursor;
+    Text word = cursor_take_run(&after, G_ASCII_ALPHA);
+    for (Unit unit = 0; unit < UNIT_NONE; unit++)
+        for (const char *const *name = UNITS[unit].names; *name; name++)
+            if (strlen(*name) == (size_t)word.length && cursor_take_word(cursor, *name))
+                return unit;
+    return UNIT_NONE;
+}
+
+static bool claim(Sum *sum, Unit unit)
+{
+    bool first = !(sum->units & 1U << unit);
+    sum->units |= 1U << unit;
+    return first;
+}
+
+static Int128 round_places(Int128 scaled)
+{
+    return (scaled + (scaled < 0 ? -ONE : ONE) / 2) / ONE;
+}
+
+static bool add_quantity(Sum *sum, const Numeral *numeral, Unit unit)
+{
+    Int128 scaled;
+    if (unit == UNIT_NONE || !claim(sum, unit) || !numeral_scale(numeral, PLACES, &scaled))
+        return false;
+    Interval length = UNITS[unit].length;
+    Int128 whole = scaled / ONE, fraction = scaled % ONE;
+    sum->months += whole * length.months;
+    sum->micros += whole * length.micros + round_places(fraction * length.micros);
+    fraction *= length.months;
+    if (unit >= UNIT_YEAR) {
+        sum->months += round_places(fraction);
+    } else {
+        sum->months += fraction / ONE;
+        sum->micros += round_places(fraction % ONE * 30 * MICROS_PER_DAY);
+    }
+    return true;
+}
+
+/* The rest of 04:05:06, after its hours. */
+static bool read_time(Cursor *cursor, const Numeral *hours, Sum *sum)
+{
+    int64_t micros;
+    if (!cursor_read_minutes(cursor, &micros))
+        return false;
+    sum->micros += (Int128)hours->sign * micros;
+    return add_quantity(sum, hours, UNIT_HOUR) && claim(sum, UNIT_MINUTE) &&
+           claim(sum, UNIT_SECOND);
+}
+
+/* The rest of 1-2, after its hyphen. */
+static bool read_year_month(Cursor *cursor, const Numeral *years, Sum *sum)
+{
+    int32_t months;
+    if (!cursor_read_digits(cursor, 1, 2, &months) || months >= 12)
+        return false;
+    sum->months += (Int128)years->sign * months;
+    return add_quantity(sum, years, UNIT_YEAR) && claim(sum, UNIT_MONTH);
+}
+
+/* A number without a unit is seconds at the end, and days before a time. */
+static Unit implied_unit(Cursor rest)
+{
+    if (cursor_at_end(&rest))
+        return UNIT_SECOND;
+    Numeral hours;
+    return cursor_read_numeral(&rest, &hours) && cursor_peek(&rest) == ':' ? UNIT_DAY : UNIT_NONE;
+}
+
+static bool read_part(Cursor *cursor, Sum *sum)
+{
+    Numeral numeral;
+    if (!cursor_read_numeral(cursor, &numeral) || numeral.has_exponent)
+        return false;
+    if (!numeral.has_point && cursor_peek(cursor) == ':')
+        return read_time(cursor, &numeral, sum);
+    if (!numeral.has_point && cursor_take(cursor, '-'))
+        return read_year_month(cursor, &numeral, sum);
+    cursor_take_run(cursor, G_ASCII_SPACE);
+    Unit unit = take_unit(cursor);
+    return add_quantity(sum, &numeral, unit == UNIT_NONE ? implied_unit(*cursor) : unit);
+}
+
+static bool read_parts(Cursor *cursor, Sum *sum)
+{
+    cursor_take(cursor, '@');
+    while (!cursor_at_end(cursor)) {
+        cursor_take_run(cursor, G_ASCII_SPACE);
+        if (cursor_take_word(cursor, "ago")) {
+            *sum = (Sum){-sum->months, -sum->micros, sum->units};
+            return true;
+        }
+        if (!read_part(cursor, sum))
+            return false;
+        cursor_take(cursor, ',');
+    }
+    return true;
+}
+
+/* ISO 8601, after its P: quantities with the letters of `units`, in that order. */
+static bool read_designated(Cursor *cursor, const char *letters, const Unit *units, Sum *sum)
+{
+    for (int i = 0; letters[i]; i++) {
+        Cursor after = *cursor;
+        Numeral numeral;
+        if (!cursor_read_numeral(&after, &numeral) || !cursor_take(&after, letters[i]))
+            continue;
+        if (!add_quantity(sum, &numeral, units[i]))
+            return false;
+        *cursor = after;
+    }
+    return true;
+}
+
+static bool read_iso(Cursor *cursor, Sum *sum)
+{
+    static const Unit DATE_UNITS[] = {UNIT_YEAR, UNIT_MONTH, UNIT_WEEK, UNIT_DAY};
+    static const Unit TIME_UNITS[] = {UNIT_HOUR, UNIT_MINUTE, UNIT_SECOND};
+    return read_designated(cursor, "YMWD", DATE_UNITS, sum) &&
+           (!cursor_take(cursor, 'T') || read_designated(cursor, "HMS", TIME_UNITS, sum));
+}
+
+bool cursor_read_interval(Cursor *cursor, Int128 *interval)
+{
+    Sum sum = {0};
+    bool read = cursor_take(cursor, 'P') ? read_iso(cursor, &sum) : read_parts(cursor, &sum);
+    if (!read || !sum.units || sum.months != (int32_t)sum.months ||
+        sum.micros != (int64_t)sum.micros)
+        return false;
+    *interval = interval_pack((Interval){(int32_t)sum.months, (int64_t)sum.micros});
+    return true;
+}
