@@ -51,9 +51,20 @@ typedef struct {
 Config *config_load(const char *data_dir, const char *file, const char *const *options,
                     GError **error);
 void config_free(Config *config);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
+
+/* Whether one item of -o is meant as a setting, rightly spelled or not, or as a mount option. */
+bool config_claims_option(const char *option);
+/* Appends every setting, with its default and its meaning, for --help. */
+void config_describe(GString *out);
+
+/* Appends a line for whatever was read and can have no effect: other sections in
+ * DATA_DIR/queryfs.conf, and overrides for a table that is not among `tables` (of strings). */
+void config_warnings(const Config *config, const GPtrArray *tables, GString *out);
 
 /* The overrides that hold for a table now: DATA_DIR/queryfs.conf is read again when it has changed,
- * so that a user can follow a message's hint without a remount. Safe from any thread. */
+ * so that a user can follow a message's hint without a remount. "folder/name" starts from the
+ * overrides of "folder". Safe from any thread. */
 TableSettings *config_table(const Config *config, const char *table, GError **error);
 void table_settings_free(TableSettings *settings);
 /* Equal exactly when two sets of overrides are. */

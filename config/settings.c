@@ -1,0 +1,198 @@
+/* Every setting, once. A new one is a field in config.h, a row here, and an entry in
+ * man/queryfs.conf.5. */
+#include "config/settings.h"
+
+#include "config/suggest.h"
+
+#include <string.h>
+
+static const Word devices[] = {{"auto", DEVICE_AUTO},
+                               {"cpu", DEVICE_CPU},
+                               {"gpu", DEVICE_GPU},
+                               {"emulated", DEVICE_EMULATED},
+                               {NULL, 0}};
+static const Word headers[] = {{"auto", CHOICE_FOUND}, {"yes", CHOICE_YES},
+                               {"no", CHOICE_NO},      {"on", CHOICE_YES},
+                               {"off", CHOICE_NO},     {"true", CHOICE_YES},
+                               {"false", CHOICE_NO},   {"1", CHOICE_YES},
+                               {"0", CHOICE_NO},       {NULL, 0}};
+static const Word delimiters[] = {{"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"\\t", '\t'},
+                                  {"pipe", '|'},  {"space", ' '},     {NULL, 0}};
+static const Word decimal_marks[] = {{"point", '.'}, {"dot", '.'}, {"comma", ','}, {NULL, 0}};
+
+#define GLOBAL(section_, key_, parser, field)                                                      \
+    .section = (section_), .key = (key_), .parse = (parser), .offset = offsetof(Config, field)
+#define TABLE(key_, parser, field)                                                                 \
+    .section = TABLE_SECTION, .key = (key_), .parse = (parser),                                    \
+    .offset = offsetof(TableSettings, field)
+
+static const Setting settings[] = {
+    {GLOBAL("storage", "dir", value_storage_dir, storage_dir), .initial = "auto",
+     .zero_word = "auto", .meaning = "holds saved queries, the cache and results"},
+    {GLOBAL("storage", "cache_limit", value_cache_limit, cache_limit), .initial = "auto",
+     .zero_word = "auto", .meaning = "the size of the cache on disk"},
+
+    {GLOBAL("engine", "threads", value_threads, threads), .initial = "auto", .zero_word = "auto",
+     .least = 1, .most = 1024, .meaning = "auto is one for each core allowed"},
+    {GLOBAL("engine", "device", value_choice, device), .initial = "auto", .words = devices,
+     .meaning = "auto, cpu, gpu or emulated"},
+    {GLOBAL("engine", "fragment_rows", value_integer, fragment_rows), .initial = "65536",
+     .least = 1, .most = 1 << 22, .meaning = "the most rows in one fragment of a table"},
+    {GLOBAL("engine", "reuse", value_switch, reuse), .initial = "on",
+     .meaning = "keep intermediate results for later queries"},
+    {GLOBAL("engine", "timeout", value_seconds, timeout), .initial = "none", .zero_word = "none",
+     .meaning = "seconds for one query"},
+    {GLOBAL("engine", "dump_dir", value_path, dump_dir), .initial = "none", .zero_word = "none",
+     .meaning = "receives each step's .ll and .ptx"},
+    {GLOBAL("engine", "code_cache_entries", value_integer, code_cache_entries), .initial = "512",
+     .least = 1, .most = 1 << 20, .meaning = "how many compiled kernels are kept"},
+    {GLOBAL("engine", "disabled_passes", value_names, disabled_passes), .initial = "none",
+     .zero_word = "none", .meaning = "optimiser passes to leave out, joined by +"},
+
+    {GLOBAL("memory", "limit", value_memory_limit, memory_limit), .initial = "80%",
+     .meaning = "a size, or a share of RAM or of the cgroup"},
+    {GLOBAL("memory", "primary_percent", value_integer, primary_percent), .initial = "50",
+     .most = 100, .meaning = "working memory is granted up to this share"},
+    {GLOBAL("memory", "secondary_percent", value_integer, secondary_percent), .initial = "75",
+     .most = 100, .meaning = "caches grow up to this share"},
+
+    {GLOBAL("gpu", "memory_limit", value_gpu_memory_limit, gpu_memory_bytes), .initial = "80%",
+     .meaning = "a size, or a share of each card"},
+    {GLOBAL("gpu", "devices", value_integer, gpu_devices), .initial = "all", .zero_word = "all",
+     .least = 1, .most = 64, .meaning = "how many cards to use"},
+
+    {GLOBAL("output", "escape_formulas", value_switch, escape_formulas), .initial = "off",
+     .meaning = "keep text from running in a spreadsheet"},
+
+    {TABLE("delimiter", value_character, delimiter), .words = delimiters,
+     .marks = ",;\t| :!#$%&*/=@^~", .meaning = "comma, semicolon, tab, pipe or another mark"},
+    {TABLE("header", value_choice, header), .words = headers,
+     .meaning = "yes or no: the first row names the columns"},
+    {TABLE("skip", value_integer, skip), .most = INT32_MAX, .meaning = "lines above the table"},
+    {TABLE("nulls", value_markers, nulls), .meaning = "what stands for NULL, joined by commas"},
+    {TABLE("encoding", value_encoding, encoding), .meaning = "an iconv name, if not UTF-8"},
+    {TABLE("decimal", value_character, decimal), .words = decimal_marks, .marks = ".,",
+     .meaning = "point or comma"},
+    {TABLE("date_format", value_text, date_format), .meaning = "such as %d/%m/%Y"},
+    {TABLE(TYPE_PREFIX "COLUMN", value_column_type, types), .meaning = "the type of one column"},
+    {TABLE("shard_key", value_text, shard_key),
+     .meaning = "a column whose equal values stay together"},
+};
+
+enum { SETTING_COUNT = G_N_ELEMENTS(settings) };
+
+static bool is_for_tables(const Setting *setting)
+{
+    return strcmp(setting->section, TABLE_SECTION) == 0;
+}
+
+static bool has_key(const Setting *setting, const char *key)
+{
+    if (setting->parse == value_column_type)
+        return g_ascii_strncasecmp(key, TYPE_PREFIX, strlen(TYPE_PREFIX)) == 0;
+    return g_ascii_strcasecmp(key, setting->key) == 0;
+}
+
+static bool is_named_by(const Setting *setting, const Assignment *assignment)
+{
+    return strcmp(setting->section, assignment->section) == 0 && has_key(setting, assignment->key);
+}
+
+/* A real key under the wrong heading is nearer than a slip under the right one. */
+static const Setting *nearest_setting(const Assignment *assignment)
+{
+    const char *keys[SETTING_COUNT];
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        if (has_key(&settings[i], assignment->key))
+            return &settings[i];
+        keys[i] = settings[i].key;
+    }
+    const char *own_keys[SETTING_COUNT];
+    size_t own_count = 0;
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        if (strcmp(settings[i].section, assignment->section) == 0)
+            own_keys[own_count++] = keys[i];
+    const char *key = suggest_nearest(assignment->key, own_keys, own_count);
+    if (!key)
+        key = suggest_nearest(assignment->key, keys, SETTING_COUNT);
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        if (keys[i] == key)
+            return &settings[i];
+    return NULL;
+}
+
+const Setting *settings_find(const Assignment *assignment, GError **error)
+{
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        if (is_named_by(&settings[i], assignment))
+            return &settings[i];
+    const Setting *nearest = nearest_setting(assignment);
+    if (!nearest)
+        assignment_error(assignment, error, "no such setting\nhint: `queryfs --help` lists them");
+    else if (!is_for_tables(nearest) && assignment->folder)
+        assignment_error(assignment, error, "no such setting\nhint: did you mean %s, under [%s]?",
+                         nearest->key, nearest->section);
+    else if (assignment->folder)
+        assignment_error(assignment, error,
+                         "no such setting\nhint: did you mean %s, under [table %s]?", nearest->key,
+                         assignment->table ? assignment->table : "NAME");
+    else
+        assignment_error(assignment, error, "no such setting\nhint: did you mean %s%s.%s?",
+                         nearest->section, is_for_tables(nearest) ? ".NAME" : "", nearest->key);
+    return NULL;
+}
+
+static bool apply_one(const Setting *setting, Config *config, const GPtrArray *assignments,
+                      GError **error)
+{
+    Assignment initial = {.section = (char *)setting->section,
+                          .key = (char *)setting->key,
+                          .value = (char *)setting->initial,
+                          .place = "the default"};
+    if (!setting->parse(setting, &initial, config, error))
+        return false;
+    for (guint i = 0; i < assignments->len; i++) {
+        const Assignment *assignment = assignments->pdata[i];
+        if (is_named_by(setting, assignment) && !setting->parse(setting, assignment, config, error))
+            return false;
+    }
+    return true;
+}
+
+bool settings_check_keys(const GPtrArray *assignments, GError **error)
+{
+    for (guint i = 0; i < assignments->len; i++)
+        if (!settings_find(assignments->pdata[i], error))
+            return false;
+    return true;
+}
+
+bool settings_apply(Config *config, const GPtrArray *assignments, GError **error)
+{
+    if (!settings_check_keys(assignments, error))
+        return false;
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        if (!is_for_tables(&settings[i]) && !apply_one(&settings[i], config, assignments, error))
+            return false;
+    return true;
+}
+
+bool config_claims_option(const char *option)
+{
+    g_autofree char *name = g_strndup(option, strcspn(option, "="));
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        if (has_key(&settings[i], name))
+            return true;
+    return strchr(name, '.') && !g_str_has_prefix(name, "x-") && !g_str_has_prefix(name, "X-");
+}
+
+void config_describe(GString *out)
+{
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        const Setting *setting = &settings[i];
+        g_autofree char *usage =
+            g_strdup_printf("%s%s.%s=%s", setting->section, is_for_tables(setting) ? ".NAME" : "",
+                            setting->key, setting->initial ? setting->initial : "");
+        g_string_append_printf(out, "  %-30s %s\n", usage, setting->meaning);
+    }
+}

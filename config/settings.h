@@ -1,0 +1,11 @@
+/* The table of settings. Private to config/. */
+#pragma once
+
+#include "config/config.h"
+#include "config/values.h"
+
+/* The row that an assignment names, or an error with the nearest real key. */
+const Setting *settings_find(const Assignment *assignment, GError **error);
+bool settings_check_keys(const GPtrArray *assignments, GError **error);
+/* Gives each setting outside [table NAME] its default, and then each of its assignments in turn. */
+bool settings_apply(Config *config, const GPtrArray *assignments, GError **error);

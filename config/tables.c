@@ -1,0 +1,208 @@
+/* Works out one table's overrides. They are kept as assignments, and applied at each request, since
+ * DATA_DIR/queryfs.conf may change under the ones that come after it. */
+#include "config/tables.h"
+
+#include "config/reader.h"
+#include "config/settings.h"
+#include "config/suggest.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <xxhash.h>
+
+enum { LAYER_BEFORE, LAYER_DATA_DIR, LAYER_AFTER, LAYER_COUNT };
+
+struct ConfigTables {
+    char *path;
+    pthread_mutex_t lock;
+    GBytes *text; /* compared whole, since two quick edits can share a timestamp */
+    GPtrArray *layers[LAYER_COUNT];
+};
+
+static TableSettings *table_settings_new(void)
+{
+    TableSettings *settings = g_new0(TableSettings, 1);
+    settings->skip = -1;
+    settings->types = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return settings;
+}
+
+void table_settings_free(TableSettings *settings)
+{
+    if (!settings)
+        return;
+    g_strfreev(settings->nulls);
+    g_free(settings->encoding);
+    g_free(settings->date_format);
+    g_hash_table_unref(settings->types);
+    g_free(settings->shard_key);
+    g_free(settings);
+}
+
+static char *folded_name(const char *name, size_t length)
+{
+    g_autofree char *valid = g_utf8_make_valid(name, (gssize)length);
+    return g_utf8_casefold(valid, -1);
+}
+
+/* Whether the first `length` bytes of `name` are `table`, in any letter case. */
+static bool names_table(const char *name, size_t length, const char *table)
+{
+    g_autofree char *one = folded_name(name, length), *other = folded_name(table, strlen(table));
+    return strcmp(one, other) == 0;
+}
+
+/* Applies the assignments for the first `length` bytes of `name`, or for every table if NULL. */
+static bool apply_layer(const GPtrArray *layer, const char *name, size_t length,
+                        TableSettings *settings, GError **error)
+{
+    for (guint i = 0; i < layer->len; i++) {
+        const Assignment *assignment = layer->pdata[i];
+        if (!assignment->table || (name && !names_table(name, length, assignment->table)))
+            continue;
+        const Setting *setting = settings_find(assignment, error);
+        if (!setting || !setting->parse(setting, assignment, settings, error))
+            return false;
+    }
+    return true;
+}
+
+static bool check_layer(const GPtrArray *layer, GError **error)
+{
+    TableSettings *unused = table_settings_new();
+    bool valid = apply_layer(layer, NULL, 0, unused, error);
+    table_settings_free(unused);
+    return valid;
+}
+
+static bool refresh(ConfigTables *tables, GError **error)
+{
+    g_autoptr(GBytes) text = reader_load(tables->path, true, error);
+    if (!text)
+        return false;
+    if (tables->text && g_bytes_equal(text, tables->text))
+        return true;
+    g_autoptr(GPtrArray) layer = assignments_new();
+    if (!reader_parse_ini(text, tables->path, layer, error) || !settings_check_keys(layer, error) ||
+        !check_layer(layer, error))
+        return false;
+    g_bytes_unref(tables->text);
+    tables->text = g_steal_pointer(&text);
+    g_ptr_array_unref(tables->layers[LAYER_DATA_DIR]);
+    tables->layers[LAYER_DATA_DIR] = g_steal_pointer(&layer);
+    return true;
+}
+
+ConfigTables *config_tables_new(const char *data_dir, GPtrArray *before, GPtrArray *after,
+                                GError **error)
+{
+    ConfigTables *tables = g_new0(ConfigTables, 1);
+    tables->path = g_build_filename(data_dir, "queryfs.conf", NULL);
+    pthread_mutex_init(&tables->lock, NULL);
+    tables->layers[LAYER_BEFORE] = g_ptr_array_ref(before);
+    tables->layers[LAYER_DATA_DIR] = assignments_new();
+    tables->layers[LAYER_AFTER] = g_ptr_array_ref(after);
+    if (check_layer(before, error) && refresh(tables, error) && check_layer(after, error))
+        return tables;
+    config_tables_free(tables);
+    return NULL;
+}
+
+void config_tables_free(ConfigTables *tables)
+{
+    if (!tables)
+        return;
+    for (int layer = 0; layer < LAYER_COUNT; layer++)
+        g_ptr_array_unref(tables->layers[layer]);
+    g_bytes_unref(tables->text);
+    pthread_mutex_destroy(&tables->lock);
+    g_free(tables->path);
+    g_free(tables);
+}
+
+TableSettings *config_table(const Config *config, const char *table, GError **error)
+{
+    ConfigTables *tables = config->tables;
+    pthread_mutex_lock(&tables->lock);
+    TableSettings *settings = refresh(tables, error) ? table_settings_new() : NULL;
+    for (size_t length = 1; settings && table[length - 1]; length++) {
+        bool ends_a_name = table[length] == '/' || table[length] == '\0';
+        for (int layer = 0; ends_a_name && layer < LAYER_COUNT; layer++)
+            apply_layer(tables->layers[layer], table, length, settings, NULL);
+    }
+    pthread_mutex_unlock(&tables->lock);
+    return settings;
+}
+
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return text ? XXH64(text, strlen(text) + 1, seed) : XXH64("", 0, seed);
+}
+
+uint64_t table_settings_hash(const TableSettings *settings)
+{
+    const int numbers[] = {settings->delimiter, settings->header, settings->skip, settings->decimal,
+                           settings->nulls ? (int)g_strv_length(settings->nulls) : -1};
+    uint64_t hash = XXH64(numbers, sizeof numbers, 0);
+    for (char **marker = settings->nulls; marker && *marker; marker++)
+        hash = hash_text(*marker, hash);
+    hash = hash_text(settings->encoding, hash);
+    hash = hash_text(settings->date_format, hash);
+    hash = hash_text(settings->shard_key, hash);
+
+    GHashTableIter types;
+    void *column = NULL, *type = NULL;
+    g_hash_table_iter_init(&types, settings->types);
+    while (g_hash_table_iter_next(&types, &column, &type))
+        hash += hash_text(type, hash_text(column, 0)); /* a sum, so that order does not count */
+    return hash;
+}
+
+static void warn_of_unknown_table(const Assignment *assignment, const GPtrArray *names,
+                                  GString *out)
+{
+    const char *table = assignment->table;
+    for (guint i = 0; i < names->len; i++)
+        if (names_table(table, strcspn(table, "/"), names->pdata[i]))
+            return;
+    const char *nearest = suggest_nearest(table, (const char *const *)names->pdata, names->len);
+    g_string_append_printf(out, "%s: there is no table \"%s\" for these settings",
+                           assignment->place, table);
+    if (nearest)
+        g_string_append_printf(out, "; did you mean \"%s\"?", nearest);
+    g_string_append_c(out, '\n');
+}
+
+/* Whether a later source sets the same key, as it does when the file is also given with -c. */
+static bool is_repeated(const Assignment *assignment, const GPtrArray *later)
+{
+    for (guint i = 0; i < later->len; i++) {
+        const Assignment *other = later->pdata[i];
+        if (strcmp(assignment->section, other->section) == 0 &&
+            strcmp(assignment->key, other->key) == 0)
+            return true;
+    }
+    return false;
+}
+
+void config_warnings(const Config *config, const GPtrArray *tables, GString *out)
+{
+    GPtrArray *const *layers = config->tables->layers;
+    pthread_mutex_lock(&config->tables->lock);
+    /* The user's own file serves every DATA_DIR, so its tables may well be elsewhere. */
+    for (int layer = LAYER_DATA_DIR; layer < LAYER_COUNT; layer++) {
+        const char *last_table = NULL;
+        for (guint i = 0; i < layers[layer]->len; i++) {
+            const Assignment *each = layers[layer]->pdata[i];
+            if (each->table && g_strcmp0(each->table, last_table) != 0)
+                warn_of_unknown_table(each, tables, out);
+            last_table = each->table;
+            if (!each->table && layer == LAYER_DATA_DIR && !is_repeated(each, layers[LAYER_AFTER]))
+                g_string_append_printf(out,
+                                       "%s: %s.%s is ignored: only [table] sections are read "
+                                       "from this file, unless it is given with -c\n",
+                                       each->place, each->section, each->key);
+        }
+    }
+    pthread_mutex_unlock(&config->tables->lock);
+}
