@@ -1,38 +1,151 @@
-# make          build/queryfs
+# make              build/queryfs
+# make demo         mounts a small data set and asks it a question
+# make test         every test, then every test again under ASan and UBSan
+# make test-long    the same, with the full seeded matrices
+# make lint         formatting, static analysis and layering
+# make fuzz         each fuzz target for FUZZ_SECONDS
+# make bench        TPC-H at SCALE and the file benchmarks, beside other engines
+# make setup        installs what plain `make` needs; the targets above do that by themselves
+#
+# BUILD=DIR builds elsewhere, and CUDA=no builds without CUDA even where it is installed.
+
 BUILD ?= build
+VENV ?= build/venv
 CFLAGS ?= -O2 -g
 LLVM_CONFIG ?= llvm-config-19
 CLANG ?= clang-19
+export CUDA_HOME ?= $(or $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))),/usr/local/cuda)
+FUZZ_SECONDS ?= 600
+SCALE ?= 1
+JOBS ?= $(shell nproc)
+
+# ---- Flags. The tools that are asked here may not be installed yet: see `toolchain`.
 
 PACKAGES := fuse3 glib-2.0 inih zlib libzstd liblz4 libxxhash libpcre2-8
-LLVM_PARTS := orcjit passes x86codegen nvptxcodegen bitreader bitwriter linker
+LLVM_PARTS := orcjit passes native nvptxcodegen bitreader bitwriter irreader linker
+LLVM_BIN := $(shell $(LLVM_CONFIG) --bindir 2>/dev/null)
+PACKAGE_LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null)
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-INCLUDES := -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)) \
-	-I$(shell $(LLVM_CONFIG) --includedir))
-COMPILE := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) $(INCLUDES)
-LIBS := $(shell $(LLVM_CONFIG) --link-static --ldflags --libs $(LLVM_PARTS)) -lstdc++ \
-	$(shell pkg-config --libs $(PACKAGES)) -lpg_query -lm -ldl -pthread
+INCLUDES := $(shell pkg-config --cflags $(PACKAGES) 2>/dev/null) -I$(LLVM_BIN:/bin=/include)
+LIBS := $(shell $(LLVM_CONFIG) --link-static --ldflags --libs $(LLVM_PARTS) 2>/dev/null) \
+	$(PACKAGE_LIBS) -lpg_query -lstdc++ -lm -ldl -lrt -pthread
 
-LIBRARY_SOURCES := $(shell find config mem gpu spill engine -name '*.c')
-LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)
-PROGRAM_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard fusefs/*.c))
+# Loading PTX through the runtime API came with CUDA 12.8.
+CUDA ?= $(if $(shell grep -sl cudaLibraryLoadData $(CUDA_HOME)/include/cuda_runtime_api.h),yes,no)
+ifeq ($(CUDA),yes)
+INCLUDES += -I$(CUDA_HOME)/include
+LIBS += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static
+LEFT_OUT := gpu/no_cuda.c
+else
+LEFT_OUT := gpu/cuda.c
+endif
 
-$(BUILD)/queryfs: $(PROGRAM_OBJECTS) $(BUILD)/libqueryfs.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -fuse-ld=gold -o $@ $^ $(LIBS)
+COMPILE := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -I. $(INCLUDES:-I%=-isystem %)
+COMPILE_FOR_GPU := -std=gnu11 -O2 -ffreestanding --target=nvptx64-nvidia-cuda -march=sm_75 \
+	--cuda-feature=+ptx78 -nogpulib $(WARNINGS) -I.
+# Most of the program is LLVM, and most of the time that it takes to start goes on relocations.
+LINK := -B$(LLVM_BIN) -fuse-ld=lld -Wl,--gc-sections,--as-needed,-z,pack-relative-relocs
 
-$(BUILD)/libqueryfs.a: $(LIBRARY_OBJECTS)
-	@rm -f $@
-	@$(AR) rcsT $@ $^
+# ---- The program, the tests' programs and the fuzz targets.
 
-$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libqueryfs.a
+LIBRARY_SOURCES := $(filter-out $(LEFT_OUT),$(sort \
+	$(shell find $(wildcard config mem gpu spill engine) -name '*.[cS]')))
+PROGRAM_SOURCES := $(wildcard fusefs/*.c)
+RUNTIME_SOURCES := $(wildcard engine/runtime/*.c)
+TEST_SOURCES := $(wildcard tests/unit/*.c tests/tools/*.c)
+FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
+C_SOURCES := $(filter %.c,$(LIBRARY_SOURCES)) $(PROGRAM_SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES)
+
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $1))
+TEST_PROGRAMS := $(TEST_SOURCES:tests/%.c=$(BUILD)/%)
+FUZZ_PROGRAMS := $(FUZZ_SOURCES:tests/%.c=$(BUILD)/%)
+
+SAY = @echo "$1 $(or $2,$@)" && mkdir -p $(@D) &&
+
+$(BUILD)/queryfs: $(call objects,$(PROGRAM_SOURCES)) $(BUILD)/libqueryfs.a
+	$(call SAY,LINK) $(CC) $(CFLAGS) $(LINK) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(TEST_PROGRAMS) $(FUZZ_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libqueryfs.a
+	$(call SAY,LINK) $(CC) $(CFLAGS) $(LINK) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/libqueryfs.a: $(call objects,$(LIBRARY_SOURCES))
+	@rm -f $@ && $(AR) rcsT $@ $^
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/flags
+	$(call SAY,CC,$<) $(CC) $(COMPILE) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/obj/engine/codegen/bitcode.o: engine/codegen/bitcode.S $(BUILD)/runtime.bc
+	$(call SAY,AS,$<) $(CC) -DRUNTIME_BITCODE='"$(BUILD)/runtime.bc"' -c -o $@ $<
+
+$(BUILD)/runtime.bc: $(RUNTIME_SOURCES:%.c=$(BUILD)/nvptx/%.bc)
+	$(call SAY,LINK) $(LLVM_BIN)/llvm-link -o $@ $(or $^,/dev/null)
+
+$(BUILD)/nvptx/%.bc: %.c | toolchain
+	$(call SAY,NVPTX,$<) $(CLANG) $(COMPILE_FOR_GPU) -MMD -MP -emit-llvm -c -o $@ $<
+
+# Changes only when the flags do, so that objects built with others are built again.
+$(BUILD)/flags: toolchain
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -fuse-ld=gold -o $@ $^ $(LIBS)
+	@flags='$(CC) $(COMPILE) $(CFLAGS)'; [ "$$flags" = "$$(cat $@ 2>/dev/null)" ] || echo "$$flags" > $@
 
-$(BUILD)/obj/%.o: %.c
-	@mkdir -p $(@D)
-	@echo "CC $<"
-	@$(CC) $(COMPILE) $(CFLAGS) -MMD -MP -c -o $@ $<
+toolchain:
+	$(if $(and $(PACKAGE_LIBS),$(wildcard $(LLVM_BIN)/ld.lld)),,\
+		$(error some tools or libraries are missing; on Debian, `make setup` installs them))
 
+-include $(shell find $(BUILD)/obj $(BUILD)/nvptx -name '*.d' 2>/dev/null)
+
+# ---- Tasks. Each installs what it needs, and builds in a new make, which then sees it.
+
+SETUP := tests/scripts/setup.sh
+AGAIN = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+# Calls through a generic pointer, such as GDestroyNotify or a kernel's, are not checked.
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize=function \
+	-fno-sanitize-recover=all
+
+setup:
+	@$(SETUP) build
+
+demo: setup
+	@+$(AGAIN) $(BUILD)/queryfs
+	@docs/demo/run.sh $(BUILD)/queryfs
+
+test-programs: $(BUILD)/queryfs $(TEST_PROGRAMS)
+
+test-long: export QUERYFS_TEST_LONG = 1
+test test-long:
+	@$(SETUP) test $(VENV)
+	@+$(AGAIN) test-programs
+	@+$(AGAIN) test-programs BUILD=$(BUILD)/sanitize CC=$(CLANG) CFLAGS='$(SANITIZE)'
+	@JOBS=$(JOBS) tests/scripts/test.sh $(VENV) $(BUILD) $(BUILD)/sanitize
+
+lint:
+	@$(SETUP) lint $(VENV)
+	@tests/scripts/lint.sh $(VENV)
+	@+$(AGAIN) -k tidy
+
+tidy: $(C_SOURCES:%.c=$(BUILD)/tidy/%)
+
+# The object stands for the headers that the source includes.
+$(BUILD)/tidy/%: %.c $(BUILD)/obj/%.o .clang-tidy
+	$(call SAY,TIDY,$<) { clang-tidy-19 --quiet $< -- $(COMPILE) -fno-caret-diagnostics && touch $@; }
+
+fuzz-programs: $(FUZZ_PROGRAMS)
+
+fuzz:
+	@$(SETUP) fuzz
+	@+$(AGAIN) fuzz-programs BUILD=$(BUILD)/fuzzing CC=$(CLANG) \
+		CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' LDFLAGS=-fsanitize=fuzzer
+	@tests/scripts/fuzz.sh $(FUZZ_SECONDS) $(FUZZ_SOURCES:tests/%.c=$(BUILD)/fuzzing/%)
+
+bench:
+	@$(SETUP) bench $(BUILD)/bench
+	@+$(AGAIN) $(BUILD)/queryfs
+	@$(BUILD)/bench/peers/bin/python tests/bench/main.py $(BUILD)/queryfs $(BUILD)/bench --scale $(SCALE)
+
+clean:
+	rm -rf $(BUILD)
+
+.PHONY: toolchain setup demo test-programs test test-long lint tidy fuzz-programs fuzz bench clean
+.DELETE_ON_ERROR:
 .SECONDARY:
--include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

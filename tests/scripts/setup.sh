@@ -1,0 +1,74 @@
+#!/usr/bin/env bash
+# Installs what a task needs and the machine lacks: Debian packages, then Python environments.
+#
+#   setup.sh build|fuzz
+#   setup.sh test|lint VENV
+#   setup.sh bench FOLDER
+set -euo pipefail
+task=$1
+
+build_packages=(gcc g++ pkg-config fuse3 clang-19 lld-19 llvm-19-dev libfuse3-dev libglib2.0-dev
+    libinih-dev libpg-query-dev libprotobuf-c-dev zlib1g-dev libzstd-dev liblz4-dev libxxhash-dev
+    libpcre2-dev)
+declare -A task_packages=(
+    [build]=''
+    [test]='bats libclang-rt-19-dev python3-venv gzip zstd'
+    [lint]='clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck mandoc python3-venv'
+    [fuzz]='libclang-rt-19-dev'
+    [bench]='python3-venv'
+)
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+install_packages() {
+    if ! command -v dpkg-query > /dev/null; then
+        echo "This is not Debian. Make sure that you have the equivalents of: $*" >&2
+        return
+    fi
+    local package missing=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2> /dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing missing packages: ${missing[*]}"
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" > /dev/null
+}
+
+# pip_install FOLDER ARGUMENT...: makes the environment if it is not there.
+pip_install() {
+    local folder=$1
+    shift
+    [[ -x $folder/bin/pip ]] || "$(PATH=/usr/bin:$PATH command -v python3)" -m venv "$folder"
+    echo "Installing into $folder: $*"
+    "$folder/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
+# pip_pinned FOLDER REQUIREMENT: installs it only once, so that later runs need no network.
+pip_pinned() {
+    [[ -e $1/$2 ]] || { pip_install "$1" "$2" && touch "$1/$2"; }
+}
+
+read -ra packages <<< "${task_packages[$task]}"
+install_packages "${build_packages[@]}" "${packages[@]}"
+
+case $task in
+test)
+    pip_pinned "$2" duckdb==2.0.1
+    if [[ ! -x ${CUDA_HOME:-}/bin/ptxas ]]; then
+        pip_pinned "$2" nvidia-cuda-nvcc-cu12==12.9.86
+    fi
+    ;;
+lint)
+    pip_pinned "$2" ruff==0.17.8
+    ;;
+bench)
+    # Later releases of DuckDB download TPC-H's generator instead of carrying it.
+    pip_pinned "$2/generator" duckdb==1.1.3
+    pip_install "$2/peers" --upgrade duckdb duckdb-cli polars
+    ;;
+esac
