@@ -1,0 +1,166 @@
+/* The aligned table. Cells are escaped and measured on the threads that format them, wait in a
+ * nameless file, and are padded on their way out of it. Numbers are aligned to the right. */
+#include "engine/csv/writer_parts.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A cell wider than this sticks out, rather than making every row as long as itself. */
+enum { MAX_WIDTH = 200, GAP = 2, FLUSH_BYTES = 32 << 10 };
+
+/* Comes before the cell's text. */
+typedef struct {
+    uint64_t length : 48, width : 16;
+} Cell;
+
+struct AlignedTable {
+    Job *job;
+    const WriterSpec *spec;
+    FILE *cells;
+    int64_t row_count;
+    int *widths;
+    GString *out; /* flushed before it grows much past FLUSH_BYTES */
+    int owed;     /* spaces, written only if the line has more text */
+};
+
+static bool scratch_failed(const WriterSpec *spec, GError **error)
+{
+    return error_from_errno(error, "use a temporary file in", spec->scratch_dir);
+}
+
+AlignedTable *aligned_table_new(Job *job, const WriterSpec *spec, GError **error)
+{
+    g_autofree char *path = g_build_filename(spec->scratch_dir, "table-XXXXXX", NULL);
+    int fd = mkostemp(path, O_CLOEXEC);
+    FILE *cells = fd >= 0 && unlink(path) == 0 ? fdopen(fd, "w+") : NULL;
+    if (!cells) {
+        scratch_failed(spec, error);
+        if (fd >= 0)
+            close(fd);
+        return NULL;
+    }
+    AlignedTable *table = g_new(AlignedTable, 1);
+    *table = (AlignedTable){job, spec, cells, .widths = g_new0(int, spec->column_count),
+                            .out = g_string_new(NULL)};
+    return table;
+}
+
+void aligned_table_free(AlignedTable *table)
+{
+    fclose(table->cells);
+    g_string_free(table->out, true);
+    g_free(table->widths);
+    g_free(table);
+}
+
+static int display_width(const char *text, size_t length)
+{
+    int width = 0;
+    for (const char *at = text; at < text + length && width < MAX_WIDTH;
+         at = g_utf8_next_char(at)) {
+        gunichar character = (unsigned char)*at < 0x80 ? 0 : g_utf8_get_char(at);
+        width += !character                         ? 1
+                 : g_unichar_iszerowidth(character) ? 0
+                                                    : 1 + g_unichar_iswide(character);
+    }
+    return width;
+}
+
+bool aligned_table_format(const AlignedTable *table, Text text, WriterBuffer *buffer,
+                          GError **error)
+{
+    MemAccount *account = table->job->account;
+    if (!writer_buffer_reserve(buffer, account, sizeof(Cell), error))
+        return false;
+    size_t begin = buffer->length += sizeof(Cell);
+    if (!writer_add_text(table->spec, account, text, buffer, error))
+        return false;
+    size_t length = buffer->length - begin;
+    Cell cell = {length, (uint64_t)display_width(buffer->bytes + begin, length)};
+    memcpy(buffer->bytes + begin - sizeof cell, &cell, sizeof cell);
+    return true;
+}
+
+bool aligned_table_append(AlignedTable *table, const WriterBuffer *buffer, GError **error)
+{
+    for (size_t at = 0; at < buffer->length; table->row_count++) {
+        for (int column = 0; column < table->spec->column_count; column++) {
+            Cell cell;
+            memcpy(&cell, buffer->bytes + at, sizeof cell);
+            table->widths[column] = MAX(table->widths[column], (int)cell.width);
+            at += sizeof cell + cell.length;
+        }
+    }
+    return fwrite(buffer->bytes, 1, buffer->length, table->cells) == buffer->length ||
+           scratch_failed(table->spec, error);
+}
+
+static bool flush(AlignedTable *table, GError **error)
+{
+    bool written = job_continues(table->job, error) &&
+                   writer_write(table->spec, table->out->str, table->out->len, error);
+    g_string_truncate(table->out, 0);
+    return written;
+}
+
+/* Room for `length` bytes, after the spaces that are owed. */
+static char *extend(AlignedTable *table, size_t length)
+{
+    size_t begin = table->out->len, spaces = (size_t)table->owed;
+    g_string_set_size(table->out, begin + spaces + length);
+    table->owed = 0;
+    return (char *)memset(table->out->str + begin, ' ', spaces) + spaces;
+}
+
+static bool end_line(AlignedTable *table, GError **error)
+{
+    table->owed = 0;
+    g_string_append_c(table->out, '\n');
+    return table->out->len < FLUSH_BYTES || flush(table, error);
+}
+
+static bool write_cell(AlignedTable *table, int column, GError **error)
+{
+    Cell cell;
+    if (fread(&cell, sizeof cell, 1, table->cells) != 1)
+        return scratch_failed(table->spec, error);
+    TypeKind kind = table->spec->fields[column].form.type.kind;
+    int padding = table->widths[column] - (int)cell.width;
+    int before = kind == TYPE_INTEGER || kind == TYPE_DECIMAL || kind == TYPE_DOUBLE ? padding : 0;
+    table->owed += before;
+    for (size_t left = cell.length, piece; (piece = MIN(left, FLUSH_BYTES)) > 0; left -= piece) {
+        if (fread(extend(table, piece), piece, 1, table->cells) != 1)
+            return scratch_failed(table->spec, error);
+        if (table->out->len >= FLUSH_BYTES && !flush(table, error))
+            return false;
+    }
+    table->owed += padding - before + GAP;
+    return true;
+}
+
+static bool write_rule(AlignedTable *table, GError **error)
+{
+    for (int column = 0; column < table->spec->column_count; column++) {
+        size_t width = (size_t)table->widths[column];
+        memset(extend(table, width), '-', width);
+        table->owed = GAP;
+    }
+    return end_line(table, error);
+}
+
+bool aligned_table_finish(AlignedTable *table, GError **error)
+{
+    if (fseek(table->cells, 0, SEEK_SET) != 0)
+        return scratch_failed(table->spec, error);
+    for (int64_t row = 0; row < table->row_count; row++) {
+        for (int column = 0; column < table->spec->column_count; column++)
+            if (!write_cell(table, column, error))
+                return false;
+        if (!end_line(table, error) ||
+            (row == 0 && table->spec->header && !write_rule(table, error)))
+            return false;
+    }
+    return flush(table, error);
+}
