@@ -98,5 +98,7 @@ bool expr_equal(const Expr *a, const Expr *b);
 void expr_add_columns(Arena *arena, const Expr *expr, ColumnList *columns);
 /* Whether it reads no column outside `columns`. */
 bool expr_reads_only(const Expr *expr, ColumnList columns);
+/* With its constant parts computed. One that would fail is left as it is. */
+Expr *expr_fold(Arena *arena, Expr *expr);
 /* Appends it as SQL-like text, for plans; long ones are cut short. */
 void expr_print(const Expr *expr, GString *out);

@@ -112,6 +112,7 @@ typedef struct {
     const char *name;
     Node *root;
     ColumnList columns;
+    int readers; /* counted by the optimiser */
 } SharedPlan;
 
 struct Node {
@@ -132,7 +133,9 @@ struct Node {
 
     JoinKind join;
     Column *mark;
-    bool build_left; /* which input becomes the table; never for SINGLE */
+    bool build_left;  /* which input becomes the table; never for SINGLE */
+    bool is_subquery; /* set by the optimiser: the user wrote no join, and expects the left's order
+                       */
 
     AggregateList aggregates; /* with no keys there is always one row */
     WindowList windows;

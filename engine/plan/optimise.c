@@ -1,0 +1,144 @@
+/* Runs the passes of passes/ over a plan and the plans that it shares. */
+#include "engine/plan/optimise.h"
+
+#include "engine/plan/passes/pass.h"
+
+typedef enum {
+    PASS_INLINE,
+    PASS_FOLD,
+    PASS_FACTOR,
+    PASS_IMPLY,
+    PASS_OUTER_JOINS,
+    PASS_PUSHDOWN,
+    PASS_SEMI_JOINS,
+    PASS_PRUNE,
+    PASS_LIFT,
+    PASS_JOIN_ORDER,
+    PASS_RESTRICT,
+    PASS_DECORRELATE,
+    PASS_DISTINCT,
+    PASS_ESTIMATE,
+} PassId;
+
+static const struct {
+    void (*run)(Optimiser *optimiser);
+    const char *name; /* NULL: it cannot be switched off */
+} PASSES[] = {
+    [PASS_INLINE] = {pass_inline, "inline"},
+    [PASS_FOLD] = {pass_fold, "fold"},
+    [PASS_FACTOR] = {pass_factor, "factor"},
+    [PASS_IMPLY] = {pass_imply, "imply"},
+    [PASS_OUTER_JOINS] = {pass_outer_joins, "outer_joins"},
+    [PASS_PUSHDOWN] = {pass_pushdown, "pushdown"},
+    [PASS_SEMI_JOINS] = {pass_semi_joins, "semi_joins"},
+    [PASS_PRUNE] = {pass_prune, "prune"},
+    [PASS_LIFT] = {pass_lift, "lift"},
+    [PASS_JOIN_ORDER] = {pass_join_order, "join_order"},
+    [PASS_RESTRICT] = {pass_restrict, "restrict"},
+    [PASS_DECORRELATE] = {pass_decorrelate, NULL},
+    [PASS_DISTINCT] = {pass_distinct, NULL},
+    [PASS_ESTIMATE] = {pass_estimate, NULL},
+};
+
+/* clang-format off */
+static const PassId SCHEDULE[] = {
+    /* Filter first: decorrelation may have to store the outer rows of a subquery. */
+    PASS_INLINE, PASS_FOLD, PASS_FACTOR, PASS_OUTER_JOINS, PASS_PUSHDOWN, PASS_SEMI_JOINS, PASS_PRUNE,
+    PASS_LIFT, PASS_DECORRELATE, PASS_DISTINCT,
+    /* What were subqueries are now joins like any other. */
+    PASS_INLINE, PASS_FOLD, PASS_OUTER_JOINS, PASS_IMPLY, PASS_PUSHDOWN, PASS_SEMI_JOINS, PASS_PRUNE,
+    PASS_JOIN_ORDER, PASS_ESTIMATE, PASS_RESTRICT, PASS_JOIN_ORDER, PASS_PRUNE, PASS_ESTIMATE,
+};
+/* clang-format on */
+
+static Node *rewrite_tree(Arena *arena, Node *node, NodeRewrite *rewrite)
+{
+    ARRAY_EACH (input, node->inputs)
+        *input = rewrite_tree(arena, *input, rewrite);
+    return rewrite(arena, node);
+}
+
+void optimiser_rewrite(Optimiser *optimiser, NodeRewrite *rewrite)
+{
+    ARRAY_EACH (plan, optimiser->plans)
+        (*plan)->root = rewrite_tree(optimiser->arena, (*plan)->root, rewrite);
+}
+
+static void list_plan(Optimiser *optimiser, SharedPlan *plan, IdentityMap *listed);
+
+static void list_shared(Optimiser *optimiser, const Node *node, IdentityMap *listed)
+{
+    if (node->kind == NODE_SHARED) {
+        if (!identity_get(listed, node->shared))
+            list_plan(optimiser, node->shared, listed);
+        node->shared->readers++;
+    }
+    ARRAY_EACH (input, node->inputs)
+        list_shared(optimiser, *input, listed);
+}
+
+static void list_plan(Optimiser *optimiser, SharedPlan *plan, IdentityMap *listed)
+{
+    identity_add(optimiser->arena, listed, plan);
+    plan->readers = 0;
+    list_shared(optimiser, plan->root, listed);
+    ARRAY_PUSH(optimiser->arena, optimiser->plans, plan);
+}
+
+static void list_plans(Optimiser *optimiser, SharedPlan *query)
+{
+    optimiser->plans.count = 0;
+    list_plan(optimiser, query, &(IdentityMap){0});
+}
+
+/* Passes change lists in place, and the binder may have given several nodes the same one. */
+static Node *adopt_node(Arena *arena, Node *node)
+{
+    Node *copy = rewrite_copy(arena, node);
+    copy->is_subquery = node->kind == NODE_JOIN && node->join >= JOIN_SINGLE;
+    return copy;
+}
+
+static void adopt(Optimiser *optimiser)
+{
+    optimiser_rewrite(optimiser, adopt_node);
+    ARRAY_EACH (plan, optimiser->plans)
+        (*plan)->columns = rewrite_copy_columns(optimiser->arena, (*plan)->columns);
+}
+
+bool plan_optimise(Arena *arena, Plan *plan, char *const *disabled, const Job *job, GError **error)
+{
+    SharedPlan query = {.root = plan->root, .columns = plan->outputs};
+    Optimiser optimiser = {.arena = arena, .has_new_joins = true};
+    list_plans(&optimiser, &query);
+    adopt(&optimiser);
+    for (size_t i = 0; i < G_N_ELEMENTS(SCHEDULE); i++) {
+        const char *name = PASSES[SCHEDULE[i]].name;
+        if (name && g_strv_contains((const char *const *)disabled, name))
+            continue;
+        if (!job_continues(job, error))
+            return false;
+        PASSES[SCHEDULE[i]].run(&optimiser);
+        list_plans(&optimiser, &query);
+    }
+    plan->root = query.root;
+    plan->outputs = query.columns;
+    return optimiser_verify(&optimiser, error);
+}
+
+bool plan_check_passes(char *const *disabled, GError **error)
+{
+    const char *names[G_N_ELEMENTS(PASSES) + 1] = {0};
+    for (size_t i = 0, count = 0; i < G_N_ELEMENTS(PASSES); i++)
+        if (PASSES[i].name)
+            names[count++] = PASSES[i].name;
+    for (; *disabled; disabled++) {
+        if (g_strv_contains(names, *disabled))
+            continue;
+        g_autofree char *list = g_strjoinv(", ", (char **)names);
+        return error_set(error, ERROR_SETTING,
+                         "no optimiser pass is called \"%s\"\nhint: the passes are %s", *disabled,
+                         list);
+    }
+    return true;
+}

@@ -1,0 +1,177 @@
+/* Removes every correlation, by the method of Neumann and Kemper ("Unnesting Arbitrary Queries").
+ *
+ * The domain of a dependent join is the distinct values of the left's columns that its right reads.
+ * The right is computed once for all of them: the domain is crossed with the lowest correlated
+ * nodes, and its columns are carried up as extra keys of every grouping, to be matched with the
+ * left's. NULL is a value like any other there.
+ *
+ * Preconditions: none, but conditions should have been pushed down, since the left is stored. Joins
+ * are taken outermost first, so a left is never itself correlated. */
+#include "engine/plan/passes/pass.h"
+
+typedef struct {
+    Arena *arena;
+    ColumnList outer;
+    IdentityMap outer_set;
+    SharedPlan *values; /* a column for each of `outer` */
+} Domain;
+
+/* A node with its rows for every value of the domain, and the columns that hold that value. */
+typedef struct {
+    Node *node;
+    ColumnList keys;
+} Expanded;
+
+static Expanded expand(const Domain *domain, Node *node);
+
+static ExprList as_exprs(Arena *arena, ColumnList columns)
+{
+    ExprList exprs = {0};
+    ARRAY_EACH (column, columns)
+        ARRAY_PUSH(arena, exprs, expr_column(arena, *column));
+    return exprs;
+}
+
+static void match_keys(Arena *arena, Node *join, ColumnList left, ColumnList right)
+{
+    ExprList matches = {0};
+    for (int i = 0; i < left.count; i++)
+        ARRAY_PUSH(arena, matches,
+                   rewrite_compare(arena, EXPR_NOT_DISTINCT, expr_column(arena, left.items[i]),
+                                   expr_column(arena, right.items[i])));
+    join->conditions = rewrite_concat(arena, matches, join->conditions);
+}
+
+/* Expands one input, and makes the node read the domain from there. */
+static ColumnList expand_input(const Domain *domain, Node *node, int index)
+{
+    Expanded input = expand(domain, node->inputs.items[index]);
+    node->inputs.items[index] = input.node;
+    IdentityMap renaming = rewrite_renaming(domain->arena, domain->outer, input.keys);
+    rewrite_substitute_node(domain->arena, node, &renaming);
+    return input.keys;
+}
+
+static Expanded expand_aggregate(const Domain *domain, Node *aggregate)
+{
+    Arena *arena = domain->arena;
+    bool is_total = aggregate->columns.count == 0;
+    ColumnList below = expand_input(domain, aggregate, 0), keys = {0};
+    ARRAY_EACH (key, below)
+        ARRAY_PUSH(arena, keys, rewrite_group_by(arena, aggregate, expr_column(arena, *key)));
+    if (!is_total)
+        return (Expanded){aggregate, keys};
+    /* A value with no rows makes no group, yet is owed a result. */
+    Node *values = rewrite_read(arena, domain->values);
+    Node *join = rewrite_join(arena, JOIN_LEFT, values, aggregate, (ExprList){0});
+    match_keys(arena, join, values->columns, keys);
+    return (Expanded){rewrite_restore_counts(arena, aggregate, join), values->columns};
+}
+
+static Expanded expand_union(const Domain *domain, Node *node)
+{
+    Arena *arena = domain->arena;
+    for (int i = 0; i < node->inputs.count; i++) {
+        ColumnList below = expand_input(domain, node, i);
+        ARRAY_EACH (key, below)
+            ARRAY_PUSH(arena, node->sources[i], *key);
+    }
+    ColumnList keys = {0};
+    ARRAY_EACH (column, domain->outer) {
+        ARRAY_PUSH(arena, keys, rewrite_twin(arena, *column));
+        ARRAY_PUSH(arena, node->columns, keys.items[keys.count - 1]);
+    }
+    return (Expanded){node, keys};
+}
+
+static Expanded expand_full_join(const Domain *domain, Node *join)
+{
+    Arena *arena = domain->arena;
+    ColumnList left = expand_input(domain, join, 0), right = expand_input(domain, join, 1);
+    match_keys(arena, join, left, right);
+    Node *map = node_new(arena, NODE_MAP, join, NULL);
+    for (int i = 0; i < left.count; i++) {
+        Expr *either =
+            EXPR_NEW(arena, EXPR_COALESCE, left.items[i]->type, join->place,
+                     expr_column(arena, left.items[i]), expr_column(arena, right.items[i]));
+        rewrite_define(arena, map, rewrite_twin(arena, left.items[i]), either);
+    }
+    return (Expanded){map, map->columns};
+}
+
+static Expanded expand_join(const Domain *domain, Node *join)
+{
+    if (join->join == JOIN_FULL)
+        return expand_full_join(domain, join);
+    if (join->join == JOIN_INNER && !join->is_subquery &&
+        !property_tree_reads(join->inputs.items[0], &domain->outer_set) &&
+        property_outer_columns(domain->arena, join).count == 0)
+        return (Expanded){join, expand_input(domain, join, 1)};
+    /* A correlated right now depends on the left, and has its turn later. */
+    ColumnList keys = expand_input(domain, join, 0);
+    IdentityMap renaming = rewrite_renaming(domain->arena, domain->outer, keys);
+    rewrite_substitute_tree(domain->arena, join->inputs.items[1], &renaming);
+    return (Expanded){join, keys};
+}
+
+static Expanded expand(const Domain *domain, Node *node)
+{
+    Arena *arena = domain->arena;
+    if (!property_tree_reads(node, &domain->outer_set)) {
+        Node *values = rewrite_read(arena, domain->values);
+        Node *product = rewrite_join(arena, JOIN_INNER, node, values, (ExprList){0});
+        product->is_subquery = true;
+        return (Expanded){product, values->columns};
+    }
+    if (node->kind == NODE_AGGREGATE)
+        return expand_aggregate(domain, node);
+    if (node->kind == NODE_UNION_ALL)
+        return expand_union(domain, node);
+    if (node->kind == NODE_JOIN)
+        return expand_join(domain, node);
+    ColumnList keys = expand_input(domain, node, 0);
+    if (node->kind == NODE_WINDOW)
+        node->exprs = rewrite_concat(arena, as_exprs(arena, keys), node->exprs);
+    if (node->kind == NODE_LIMIT)
+        node = rewrite_limit_each(arena, node, as_exprs(arena, keys));
+    return (Expanded){node, keys};
+}
+
+static SharedPlan *distinct_values(Arena *arena, const Node *left, ColumnList outer)
+{
+    Node *reader = rewrite_read(arena, left->shared);
+    Node *distinct = node_new(arena, NODE_AGGREGATE, reader, NULL);
+    IdentityMap renaming = rewrite_renaming(arena, left->columns, reader->columns);
+    ARRAY_EACH (column, outer)
+        rewrite_define(arena, distinct, rewrite_twin(arena, *column),
+                       identity_get(&renaming, *column));
+    return rewrite_share(arena, distinct, "domain")->shared;
+}
+
+static void decorrelate(Arena *arena, Node *node)
+{
+    if (node->kind != NODE_JOIN) {
+        ARRAY_EACH (input, node->inputs)
+            decorrelate(arena, *input);
+        return;
+    }
+    Node **sides = node->inputs.items;
+    decorrelate(arena, sides[0]);
+    ColumnList outer = property_outer_columns(arena, node);
+    if (outer.count > 0) {
+        if (sides[0]->kind != NODE_SHARED)
+            sides[0] = rewrite_share(arena, sides[0], "outer rows");
+        Domain domain = {arena, outer, identity_set(arena, outer),
+                         distinct_values(arena, sides[0], outer)};
+        Expanded right = expand(&domain, sides[1]);
+        sides[1] = right.node;
+        match_keys(arena, node, outer, right.keys);
+    }
+    decorrelate(arena, sides[1]);
+}
+
+void pass_decorrelate(Optimiser *optimiser)
+{
+    ARRAY_EACH (plan, optimiser->plans)
+        decorrelate(optimiser->arena, (*plan)->root);
+}

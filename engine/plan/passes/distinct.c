@@ -1,0 +1,195 @@
+/* Turns DISTINCT aggregates into a second grouping: the first, by the keys and the arguments, drops
+ * the duplicates.
+ *
+ * Plain calls that can be computed in two stages go through both. Calls that cannot share the two
+ * groupings get their own, over a shared input, and the results are joined by their keys.
+ *
+ * Preconditions: no correlation is left. */
+#include "engine/plan/passes/pass.h"
+
+static bool has_two_stages(const AggregateCall *call)
+{
+    return call->kind == AGGREGATE_COUNT || call->kind == AGGREGATE_SUM ||
+           call->kind == AGGREGATE_MIN || call->kind == AGGREGATE_MAX;
+}
+
+static bool have_same_args(const AggregateCall *a, const AggregateCall *b)
+{
+    bool same = a->args.count == b->args.count;
+    for (int i = 0; same && i < a->args.count; i++)
+        same = expr_equal(a->args.items[i], b->args.items[i]);
+    return same;
+}
+
+/* Adds a call of one argument, and returns its result. */
+static Expr *add_call(Arena *arena, Node *aggregate, AggregateCall call, Column *argument)
+{
+    call.args = (ExprList){0};
+    ARRAY_PUSH(arena, call.args, expr_column(arena, argument));
+    ARRAY_PUSH(arena, aggregate->aggregates, call);
+    return expr_column(arena, call.result);
+}
+
+/* Computes a plain call in `first`, and combines its results in `second`. */
+static void add_stages(Arena *arena, AggregateCall call, Node *first, Node *second, Node *map)
+{
+    AggregateCall partial = call;
+    partial.result = rewrite_twin(arena, call.result);
+    ARRAY_PUSH(arena, first->aggregates, partial);
+    if (call.kind != AGGREGATE_COUNT) {
+        add_call(arena, second, call, partial.result);
+        return;
+    }
+    Column *count = call.result;
+    call.kind = AGGREGATE_SUM;
+    call.result = column_new(arena, count->name, (Type){.kind = TYPE_DECIMAL});
+    Expr *sum = add_call(arena, second, call, partial.result);
+    sum = EXPR_NEW(arena, EXPR_CAST, count->type, call.place, sum);
+    rewrite_define(
+        arena, map, count,
+        EXPR_NEW(arena, EXPR_COALESCE, count->type, call.place, sum, expr_integer(arena, 0)));
+}
+
+/* A grouping loses the order of its rows. This sorts them again: by where each first stood in
+ * `order`, or by `value` if the input had none. */
+static Node *restore_order(Arena *arena, Node *first, SortKeyList order, Expr *value)
+{
+    if (order.count > 0) {
+        Node *window = rewrite_number_rows(arena, first->inputs.items[0], (ExprList){0}, order);
+        Column *number = window->windows.items[0].result;
+        first->inputs.items[0] = window;
+        AggregateCall least = {.kind = AGGREGATE_MIN, .result = rewrite_twin(arena, number)};
+        value = add_call(arena, first, least, number);
+    }
+    Node *sort = node_new(arena, NODE_SORT, first, NULL);
+    ARRAY_PUSH(arena, sort->order, (SortKey){.expr = value});
+    return sort;
+}
+
+/* The DISTINCT calls of `aggregate` all have the same arguments, and its others have two stages. */
+static Node *group_twice(Arena *arena, Node *aggregate, SortKeyList order)
+{
+    Node *first = node_new(arena, NODE_AGGREGATE, aggregate->inputs.items[0], NULL);
+    Node *map = node_new(arena, NODE_MAP, aggregate, NULL);
+    aggregate->inputs.items[0] = first;
+    ARRAY_EACH (key, aggregate->exprs)
+        *key = expr_column(arena, rewrite_group_by(arena, first, *key));
+    AggregateList calls = aggregate->aggregates;
+    aggregate->aggregates = (AggregateList){0};
+    Expr *concatenated = NULL;
+    ARRAY_EACH (call, calls) {
+        if (!call->distinct) {
+            add_stages(arena, *call, first, aggregate, map);
+            continue;
+        }
+        call->distinct = false;
+        for (int i = 0; i < call->args.count; i++)
+            if (i == 0 || call->args.items[i]->kind != EXPR_CONSTANT)
+                call->args.items[i] =
+                    expr_column(arena, rewrite_group_by(arena, first, call->args.items[i]));
+        ARRAY_PUSH(arena, aggregate->aggregates, *call);
+        if (call->kind == AGGREGATE_CONCAT)
+            concatenated = call->args.items[0];
+    }
+    if (concatenated)
+        aggregate->inputs.items[0] = restore_order(arena, first, order, concatenated);
+    return map->columns.count ? map : aggregate;
+}
+
+/* Calls that can go through the same groupings. A DISTINCT one, if there is any, comes first. */
+typedef ARRAY(AggregateList) Batches;
+
+static bool fits_batch(const AggregateCall *call, AggregateList batch)
+{
+    const AggregateCall *first = &batch.items[0];
+    if (call->distinct)
+        return have_same_args(call, first);
+    return !first->distinct || has_two_stages(call);
+}
+
+static Batches form_batches(Arena *arena, AggregateList calls)
+{
+    Batches batches = {0};
+    for (int distinct = 1; distinct >= 0; distinct--) {
+        ARRAY_EACH (call, calls) {
+            if (call->distinct != distinct)
+                continue;
+            int index = batches.count - 1;
+            while (index >= 0 && !fits_batch(call, batches.items[index]))
+                index--;
+            if (index < 0) {
+                index = batches.count;
+                ARRAY_PUSH(arena, batches, (AggregateList){0});
+            }
+            ARRAY_PUSH(arena, batches.items[index], *call);
+        }
+    }
+    return batches;
+}
+
+/* The aggregate with one batch of its calls, and keys of its own, over another reader of `input`.
+ * It borrows `order` for a moment, to have it renamed with the rest. */
+static Node *compute_batch(Arena *arena, const Node *aggregate, AggregateList batch,
+                           const Node *input, SortKeyList order)
+{
+    Node part = *aggregate;
+    part.aggregates = batch;
+    part.order = order;
+    Node *copy = rewrite_copy(arena, &part), *reader = rewrite_read(arena, input->shared);
+    IdentityMap renaming = rewrite_renaming(arena, input->columns, reader->columns);
+    rewrite_substitute_node(arena, copy, &renaming);
+    order = copy->order;
+    copy->order = (SortKeyList){0};
+    copy->inputs.items[0] = reader;
+    ARRAY_EACH (key, copy->columns)
+        *key = rewrite_twin(arena, *key);
+    return batch.items[0].distinct ? group_twice(arena, copy, order) : copy;
+}
+
+static ColumnList keys_of(const Node *part)
+{
+    return (part->kind == NODE_MAP ? part->inputs.items[0] : part)->columns;
+}
+
+static Node *join_batches(Arena *arena, const Node *aggregate, Batches batches, SortKeyList order)
+{
+    Node *input = aggregate->inputs.items[0], *result = NULL;
+    if (input->kind != NODE_SHARED)
+        input = rewrite_share(arena, input, "aggregated rows");
+    ExprList keys = {0};
+    ARRAY_EACH (batch, batches) {
+        Node *part = compute_batch(arena, aggregate, *batch, input, order);
+        ExprList matches = {0};
+        for (int i = 0; i < aggregate->columns.count; i++) {
+            Expr *key = expr_column(arena, keys_of(part).items[i]);
+            if (result)
+                ARRAY_PUSH(arena, matches,
+                           rewrite_compare(arena, EXPR_NOT_DISTINCT, keys.items[i], key));
+            else
+                ARRAY_PUSH(arena, keys, key);
+        }
+        result = result ? rewrite_join(arena, JOIN_INNER, result, part, matches) : part;
+    }
+    return rewrite_map(arena, result, aggregate->columns, keys);
+}
+
+static Node *remove_distinct(Arena *arena, Node *node)
+{
+    bool has_distinct = false;
+    ARRAY_EACH (call, node->aggregates) {
+        /* Duplicates make no difference to the least and the greatest. */
+        call->distinct &= call->kind < AGGREGATE_MIN || call->kind > AGGREGATE_ARG_MAX;
+        has_distinct |= call->distinct;
+    }
+    if (!has_distinct)
+        return node;
+    Batches batches = form_batches(arena, node->aggregates);
+    SortKeyList order = property_sort_keys(node->inputs.items[0]);
+    return batches.count == 1 ? group_twice(arena, node, order)
+                              : join_batches(arena, node, batches, order);
+}
+
+void pass_distinct(Optimiser *optimiser)
+{
+    optimiser_rewrite(optimiser, remove_distinct);
+}

@@ -1,0 +1,372 @@
+/* Estimates values, then the shares of rows that conditions keep, then joins and other nodes. As a
+ * pass, it gives an estimate to every node that the join order has not. */
+#include "engine/plan/passes/estimate.h"
+
+#include "engine/plan/passes/pass.h"
+
+#include <math.h>
+
+/* Shares of rows kept, where statistics say nothing. */
+static const double UNKNOWN_SHARE = 0.1, UNKNOWN_BOUND_SHARE = 0.4, COMPUTED_EQUAL_SHARE = 0.02;
+/* No estimate is trusted to rule out more than this. */
+static const double LEAST_RANGE_SHARE = 0.005, LEAST_UNMATCHED_SHARE = 0.1;
+
+/* Where columns are looked up; `only`, if there is one, stands for any column. */
+typedef struct {
+    NodeList nodes;
+    const ValueEstimate *only;
+} Scope;
+
+static ValueEstimate value_in(Scope scope, const Expr *expr);
+static double share_of_all(Scope scope, ExprList conditions, const Column *column);
+
+static double clamp(double value, double least, double greatest)
+{
+    return fmin(fmax(value, least), greatest);
+}
+
+static double as_double(Type type, Datum datum)
+{
+    return type.kind == TYPE_DOUBLE ? datum.real : (double)datum.exact;
+}
+
+static ValueEstimate unknown_value(double rows)
+{
+    rows = fmax(rows, 1);
+    return (ValueEstimate){.domain = rows, .distinct = rows, .source_rows = rows};
+}
+
+static ValueEstimate stored_value(const Table *table, const TableColumn *column)
+{
+    ValueEstimate value = unknown_value((double)table->row_count);
+    value.domain = value.distinct = clamp((double)column->distinct, 1, value.source_rows);
+    value.null_share = (double)column->null_count / value.source_rows;
+    if (column->form.type.kind == TYPE_DOUBLE) {
+        value.min = column->real_min;
+        value.max = column->real_max;
+    } else if (type_is_exact(column->form.type)) {
+        value.min = (double)column->form.range.min;
+        value.max = (double)column->form.range.max;
+    }
+    return value;
+}
+
+/* Counts and sums are taken to spread from zero to twice their mean. */
+static ValueEstimate aggregated_value(const Node *aggregate, const AggregateCall *call)
+{
+    ValueEstimate value = unknown_value(aggregate->estimated_rows);
+    double group_rows = aggregate->inputs.items[0]->estimated_rows / value.source_rows;
+    if (call->kind == AGGREGATE_COUNT) {
+        value.max = 2 * group_rows;
+        value.domain = value.distinct = clamp(value.max, 1, value.domain);
+    } else if (call->kind == AGGREGATE_SUM) {
+        ValueEstimate term = estimate_value(aggregate->inputs, call->args.items[0]);
+        value.max = term.min >= 0 ? group_rows * (term.min + term.max) : 0;
+    } else if (call->kind == AGGREGATE_MIN || call->kind == AGGREGATE_MAX) {
+        value.domain = estimate_value(aggregate->inputs, call->args.items[0]).domain;
+        value.distinct = fmin(value.distinct, value.domain);
+    }
+    return value;
+}
+
+static bool find_value(const Node *node, const Column *column, ValueEstimate *value);
+
+static ValueEstimate defined_value(const Node *node, int index)
+{
+    ValueEstimate value = unknown_value(node->estimated_rows);
+    if (node->kind == NODE_SCAN)
+        return stored_value(node->table, node->columns.items[index]->origin);
+    if (node->kind == NODE_SHARED)
+        find_value(node->shared->root, node->shared->columns.items[index], &value);
+    if (node->kind == NODE_MAP || node->kind == NODE_AGGREGATE)
+        value = estimate_value(node->inputs, node->exprs.items[index]);
+    if (node->kind == NODE_AGGREGATE)
+        value.source_rows = fmax(node->estimated_rows, value.domain);
+    if (node->kind == NODE_UNION_ALL) {
+        double rows = value.source_rows;
+        find_value(node->inputs.items[0], node->sources[0].items[index], &value);
+        value.min = value.max = 0;
+        value.source_rows = fmax(rows, value.source_rows);
+    }
+    return value;
+}
+
+static bool find_own_value(const Node *node, const Column *column, ValueEstimate *value)
+{
+    int index = column_list_find(node->columns, column);
+    if (index >= 0) {
+        *value = defined_value(node, index);
+        return true;
+    }
+    ARRAY_EACH (call, node->aggregates) {
+        if (call->result == column) {
+            *value = aggregated_value(node, call);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool find_value(const Node *node, const Column *column, ValueEstimate *value)
+{
+    bool found = find_own_value(node, column, value);
+    for (int i = node_passed_inputs(node) - 1; !found && i >= 0; i--)
+        found = find_value(node->inputs.items[i], column, value);
+    if (!found)
+        return false;
+    if (node->kind == NODE_FILTER) {
+        double share = share_of_all((Scope){.only = value}, node->conditions, column);
+        value->domain = fmax(value->domain * share, 1);
+    }
+    value->distinct = clamp(value->distinct, 1, fmin(value->domain, fmax(node->estimated_rows, 1)));
+    return true;
+}
+
+static ValueEstimate value_in(Scope scope, const Expr *expr)
+{
+    double rows = scope.only ? scope.only->domain : 1;
+    ARRAY_EACH (node, scope.nodes)
+        rows = fmax(rows, (*node)->estimated_rows);
+    ValueEstimate value = unknown_value(expr->kind == EXPR_CONSTANT ? 1 : rows);
+    if (expr->kind == EXPR_COLUMN) {
+        ARRAY_EACH (node, scope.nodes)
+            if (find_value(*node, expr->column, &value))
+                break;
+        return scope.only ? *scope.only : value;
+    }
+    const Expr *variable = NULL;
+    int variables = 0;
+    ARRAY_EACH (arg, expr->args) {
+        if ((*arg)->kind != EXPR_CONSTANT) {
+            variable = *arg;
+            variables++;
+        }
+    }
+    if (variables == 1)
+        value = value_in(scope, variable);
+    value.min = value.max = 0;
+    if (expr->type.kind == TYPE_BOOLEAN)
+        value.domain = 2;
+    if (expr->kind == EXPR_CALL && expr->function->min < expr->function->max)
+        value.domain =
+            fmin(value.domain, (double)expr->function->max - (double)expr->function->min + 1);
+    value.distinct = fmin(value.distinct, value.domain);
+    return value;
+}
+
+ValueEstimate estimate_value(NodeList scope, const Expr *expr)
+{
+    return value_in((Scope){.nodes = scope}, expr);
+}
+
+static bool is_bound(const Expr *condition)
+{
+    return condition->kind >= EXPR_LESS && condition->kind <= EXPR_GREATER_EQUAL &&
+           condition->args.items[0]->kind == EXPR_COLUMN &&
+           condition->args.items[1]->kind == EXPR_CONSTANT;
+}
+
+/* Of all the bounds in `conditions` on the column of the first. */
+static double share_of_range(Scope scope, ExprList conditions)
+{
+    const Expr *column = conditions.items[0]->args.items[0];
+    ValueEstimate value = value_in(scope, column);
+    double low = value.min, high = value.max, unknown = 1;
+    double step = column->type.kind == TYPE_DOUBLE ? 0 : 1;
+    ARRAY_EACH (condition, conditions) {
+        if (!is_bound(*condition) || (*condition)->args.items[0]->column != column->column)
+            continue;
+        ExprKind kind = (*condition)->kind;
+        double limit = as_double(column->type, (*condition)->args.items[1]->constant.as);
+        if (kind == EXPR_LESS || kind == EXPR_LESS_EQUAL)
+            high = fmin(high, limit - (kind == EXPR_LESS ? step : 0));
+        else
+            low = fmax(low, limit + (kind == EXPR_GREATER ? step : 0));
+        unknown *= UNKNOWN_BOUND_SHARE;
+    }
+    if (value.min >= value.max)
+        return unknown;
+    double share = (high - low + step) / (value.max - value.min + step);
+    return clamp(share, fmin(LEAST_RANGE_SHARE, 1 / value.domain), 1) * (1 - value.null_share);
+}
+
+/* That the first argument equals the second. */
+static double share_of_equality(Scope scope, const Expr *condition)
+{
+    Expr **args = condition->args.items;
+    ValueEstimate a = value_in(scope, args[0]), b = value_in(scope, args[1]);
+    double share = (1 - a.null_share) * (1 - b.null_share) / fmax(a.domain, b.domain);
+    bool is_computed = args[0]->kind != EXPR_COLUMN && args[1]->kind == EXPR_CONSTANT;
+    return is_computed ? fmax(share, COMPUTED_EQUAL_SHARE) : share;
+}
+
+static double share_of(Scope scope, const Expr *condition)
+{
+    double rejected = 1;
+    switch (condition->kind) {
+    case EXPR_CONSTANT:
+        return !condition->constant.null && condition->constant.as.exact;
+    case EXPR_EQUAL:
+    case EXPR_NOT_DISTINCT:
+    case EXPR_IN:
+        return fmin((condition->args.count - 1) * share_of_equality(scope, condition), 1);
+    case EXPR_NOT_EQUAL:
+        return fmax(1 - share_of_equality(scope, condition), LEAST_UNMATCHED_SHARE);
+    case EXPR_IS_NULL:
+        return clamp(value_in(scope, condition->args.items[0]).null_share, COMPUTED_EQUAL_SHARE, 1);
+    case EXPR_NOT:
+        return fmax(1 - share_of(scope, condition->args.items[0]), LEAST_RANGE_SHARE);
+    case EXPR_AND:
+        return share_of_all(scope, condition->args, NULL);
+    case EXPR_OR:
+        ARRAY_EACH (arg, condition->args)
+            rejected *= 1 - share_of_all(scope, (ExprList){arg, 1}, NULL);
+        return 1 - rejected;
+    case EXPR_CALL:
+        return UNKNOWN_SHARE;
+    default:
+        return UNKNOWN_BOUND_SHARE;
+    }
+}
+
+static bool has_earlier_bound(ExprList conditions, int index)
+{
+    const Column *column = conditions.items[index]->args.items[0]->column;
+    for (int i = index - 1; i >= 0; i--)
+        if (is_bound(conditions.items[i]) && conditions.items[i]->args.items[0]->column == column)
+            return true;
+    return false;
+}
+
+/* Of the conditions that read no column but `column`, or of all if that is NULL. */
+static double share_of_all(Scope scope, ExprList conditions, const Column *column)
+{
+    double share = 1;
+    for (int i = 0; i < conditions.count; i++) {
+        const Expr *condition = conditions.items[i];
+        if (column && !expr_reads_only(condition, (ColumnList){(Column **)&column, 1}))
+            continue;
+        if (!is_bound(condition))
+            share *= share_of(scope, condition);
+        else if (!has_earlier_bound(conditions, i))
+            share *= share_of_range(scope, (ExprList){conditions.items + i, conditions.count - i});
+    }
+    return share;
+}
+
+double estimate_share(NodeList scope, ExprList conditions)
+{
+    return share_of_all((Scope){.nodes = scope}, conditions, NULL);
+}
+
+void estimate_add_key(KeyDomain *keys, double domain, double source_rows)
+{
+    keys->product = fmax(keys->product, 1) * domain;
+    keys->largest = fmax(keys->largest, domain);
+    keys->source_rows = fmax(keys->source_rows, source_rows);
+}
+
+/* The parts of a composite key are far from independent: together they take no more values than the
+ * smaller table has rows. */
+double estimate_key_values(KeyDomain keys)
+{
+    return fmax(fmax(keys.largest, 1), fmin(keys.product, keys.source_rows));
+}
+
+JoinEstimate estimate_join(Arena *arena, NodeList scope, const Node *join)
+{
+    Node **right = &join->inputs.items[1];
+    IdentityMap columns = identity_set(arena, node_columns(arena, *right));
+    KeyDomain keys = {0};
+    double right_keys = 1, right_rows = (*right)->estimated_rows;
+    ExprList residual = {0};
+    ARRAY_EACH (condition, join->conditions) {
+        Expr *inside, *outside;
+        if (!property_is_key(*condition, &columns, &inside, &outside)) {
+            ARRAY_PUSH(arena, residual, *condition);
+            continue;
+        }
+        ValueEstimate a = estimate_value(scope, outside);
+        ValueEstimate b = estimate_value((NodeList){right, 1}, inside);
+        estimate_add_key(&keys, fmax(a.domain, b.domain), fmin(a.source_rows, b.source_rows));
+        right_keys *= b.distinct;
+    }
+    double values = estimate_key_values(keys);
+    double matches = right_rows / values * estimate_share(scope, residual);
+    double matched = fmin(fmin(right_keys / values, matches), 1);
+    const double growths[] = {
+        [JOIN_INNER] = matches,
+        [JOIN_LEFT] = fmax(matches, 1),
+        [JOIN_FULL] = fmax(matches, 1),
+        [JOIN_SINGLE] = 1,
+        [JOIN_SEMI] = matched,
+        [JOIN_ANTI] = fmax(1 - matched, LEAST_UNMATCHED_SHARE),
+        [JOIN_MARK] = 1,
+    };
+    return (JoinEstimate){matches, growths[join->join], keys.product > 0};
+}
+
+JoinCost estimate_join_cost(JoinKind kind, bool has_keys, double left, double right, double pairs)
+{
+    double loop = has_keys ? 0 : left * right * COST_LOOP;
+    /* A probe of the right for a left row's existence stops at its first match; a left that is
+     * built must be read again, for the rows that had none. */
+    double probed = kind >= JOIN_SEMI ? fmin(pairs, left) : pairs;
+    double reread = kind == JOIN_INNER || kind == JOIN_FULL ? 0 : left;
+    double right_built = right * COST_BUILD + left * COST_MISS + probed * COST_MATCH;
+    double left_built = left * COST_BUILD + right * COST_MISS + (pairs + reread) * COST_MATCH;
+    bool build_left = left_built < right_built && kind != JOIN_SINGLE;
+    return (JoinCost){loop + (build_left ? left_built : right_built), build_left};
+}
+
+static double count_groups(const Node *aggregate)
+{
+    double groups = 1;
+    ARRAY_EACH (key, aggregate->exprs)
+        groups *= estimate_value(aggregate->inputs, *key).distinct;
+    return fmin(groups, aggregate->inputs.items[0]->estimated_rows);
+}
+
+static double count_rows(Arena *arena, const Node *node)
+{
+    double rows = 0;
+    ARRAY_EACH (input, node->inputs)
+        rows += (*input)->estimated_rows;
+    switch (node->kind) {
+    case NODE_SCAN:
+        return (double)node->table->row_count;
+    case NODE_VALUES:
+        return node->row_count;
+    case NODE_SHARED:
+        return node->shared->root->estimated_rows;
+    case NODE_FILTER:
+        return rows * estimate_share(node->inputs, node->conditions);
+    case NODE_AGGREGATE:
+        return count_groups(node);
+    case NODE_LIMIT:
+        return fmin(rows - (double)node->offset, node->limit < 0 ? rows : (double)node->limit);
+    case NODE_JOIN:
+        rows =
+            node->inputs.items[0]->estimated_rows * estimate_join(arena, node->inputs, node).growth;
+        return node->join == JOIN_FULL ? fmax(rows, node->inputs.items[1]->estimated_rows) : rows;
+    default:
+        return rows;
+    }
+}
+
+void estimate_node(Arena *arena, Node *node)
+{
+    node->estimated_rows = clamp(count_rows(arena, node), 1, ESTIMATE_MAX_ROWS);
+}
+
+static Node *estimate_if_new(Arena *arena, Node *node)
+{
+    if (node->estimated_rows == 0)
+        estimate_node(arena, node);
+    return node;
+}
+
+void pass_estimate(Optimiser *optimiser)
+{
+    optimiser_rewrite(optimiser, estimate_if_new);
+}

@@ -1,0 +1,115 @@
+/* Arithmetic, comparisons, casts and calls on constants. */
+#include "engine/plan/passes/evaluate.h"
+
+#include <math.h>
+
+enum { MAX_SCRATCH_BYTES = 4096 };
+
+static Datum argument(const Expr *expr, int index)
+{
+    return expr->args.items[index]->constant.as;
+}
+
+static bool compute_real(ExprKind kind, double a, double b, double *result)
+{
+    if (kind == EXPR_DIVIDE && b == 0)
+        return false;
+    *result = kind == EXPR_ADD        ? a + b
+              : kind == EXPR_SUBTRACT ? a - b
+              : kind == EXPR_MULTIPLY ? a * b
+                                      : a / b;
+    return isfinite(*result);
+}
+
+static bool compute_exact(ExprKind kind, Int128 a, Int128 b, Int128 *result)
+{
+    switch (kind) {
+    case EXPR_ADD:
+        return !__builtin_add_overflow(a, b, result);
+    case EXPR_SUBTRACT:
+        return !__builtin_sub_overflow(a, b, result);
+    case EXPR_MULTIPLY:
+        return !__builtin_mul_overflow(a, b, result);
+    default:
+        if (b == 0)
+            return false;
+        *result = kind == EXPR_DIVIDE ? a / b : a % b;
+        return true;
+    }
+}
+
+static bool compute_cast(Type from, Type to, Int128 value, Datum *result)
+{
+    if (to.kind == TYPE_DOUBLE) {
+        result->real = (double)value / (double)power_of_ten(from.scale);
+        return true;
+    }
+    if (to.scale >= from.scale)
+        return !__builtin_mul_overflow(value, power_of_ten(to.scale - from.scale), &result->exact);
+    Int128 divisor = power_of_ten(from.scale - to.scale);
+    result->exact = (value + (value < 0 ? -divisor : divisor) / 2) / divisor;
+    return true;
+}
+
+static bool compare(const Expr *expr, int index)
+{
+    int order = datum_compare(expr->args.items[0]->type, argument(expr, 0), argument(expr, index));
+    switch (expr->kind) {
+    case EXPR_NOT_EQUAL:
+        return order != 0;
+    case EXPR_LESS:
+        return order < 0;
+    case EXPR_LESS_EQUAL:
+        return order <= 0;
+    case EXPR_GREATER:
+        return order > 0;
+    case EXPR_GREATER_EQUAL:
+        return order >= 0;
+    default:
+        return order == 0;
+    }
+}
+
+static bool call(Arena *arena, const Expr *expr, Value *result)
+{
+    Datum *args = ARENA_ARRAY(arena, Datum, expr->args.count);
+    for (int i = 0; i < expr->args.count; i++)
+        args[i] = argument(expr, i);
+    char scratch[MAX_SCRATCH_BYTES];
+    RtContext context = {.scratch = scratch, .scratch_size = sizeof scratch};
+    RtStatus status = expr->function->call(&context, &result->as, args);
+    Text *text = &result->as.text;
+    if (status == RT_OK && expr->type.kind == TYPE_TEXT)
+        text->bytes = arena_strndup(arena, text->bytes, (size_t)text->length);
+    if (context.cache)
+        context.free_cache(context.cache);
+    result->null = status != RT_OK;
+    return status == RT_OK || status == RT_NULL || (status == RT_FAILED && expr->lenient);
+}
+
+static bool compute(const Expr *expr, Datum *result)
+{
+    if (expr->kind == EXPR_CAST)
+        return compute_cast(expr->args.items[0]->type, expr->type, argument(expr, 0).exact, result);
+    if (expr->kind > EXPR_REMAINDER) {
+        for (int i = 1; i < expr->args.count; i++)
+            result->exact |= compare(expr, i);
+        return true;
+    }
+    Datum a = argument(expr, 0), b = argument(expr, 1);
+    return expr->type.kind == TYPE_DOUBLE
+               ? compute_real(expr->kind, a.real, b.real, &result->real)
+               : compute_exact(expr->kind, a.exact, b.exact, &result->exact);
+}
+
+bool evaluate_constant(Arena *arena, const Expr *expr, Value *result)
+{
+    *result = (Value){0};
+    if (expr->kind == EXPR_CALL)
+        return call(arena, expr, result);
+    if (!compute(expr, &result->as))
+        return false;
+    Range range = type_range(expr->type);
+    return !type_is_exact(expr->type) ||
+           (result->as.exact >= range.min && result->as.exact <= range.max);
+}

@@ -1,0 +1,8 @@
+/* Computes operations on constants, exactly as a kernel would. */
+#pragma once
+
+#include "engine/plan/expr.h"
+
+/* `expr` is arithmetic, a comparison, IN, a cast or a call, and its arguments are constants that
+ * are not NULL. False if it fails or its result is large: it is then left for run time. */
+bool evaluate_constant(Arena *arena, const Expr *expr, Value *result);

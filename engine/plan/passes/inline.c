@@ -1,0 +1,55 @@
+/* Puts a SharedPlan in the place of its readers, where filters and joins can reach into it.
+ *
+ * Preconditions: it has one reader, or it only scans a table and does a little arithmetic, which
+ * costs less to do again than to store. */
+#include "engine/plan/passes/pass.h"
+
+enum { MAX_COPIED_NODES = 8 };
+
+static bool has_call(Expr **slot, G_GNUC_UNUSED void *context)
+{
+    ARRAY_EACH (arg, (*slot)->args)
+        if (has_call(arg, NULL))
+            return true;
+    return (*slot)->kind == EXPR_CALL;
+}
+
+static bool is_cheap(const Node *node)
+{
+    for (int i = 0; i < MAX_COPIED_NODES; i++, node = node->inputs.items[0])
+        if ((node->kind != NODE_MAP && node->kind != NODE_FILTER) ||
+            rewrite_visit(node, has_call, NULL))
+            return node->kind == NODE_SCAN;
+    return false;
+}
+
+static Node *copy_tree(Arena *arena, const Node *node)
+{
+    Node *copy = rewrite_copy(arena, node);
+    ARRAY_EACH (input, copy->inputs)
+        *input = copy_tree(arena, *input);
+    return copy;
+}
+
+static Node *inline_reader(Arena *arena, Node *reader)
+{
+    const SharedPlan *shared = reader->shared;
+    if (reader->kind != NODE_SHARED || (shared->readers > 1 && !is_cheap(shared->root)))
+        return reader;
+    Node *root = shared->root;
+    IdentityMap renaming = {0};
+    if (shared->readers > 1) {
+        root = copy_tree(arena, root);
+        renaming =
+            rewrite_renaming(arena, node_columns(arena, shared->root), rewrite_rename(arena, root));
+    }
+    ExprList exprs = {0};
+    ARRAY_EACH (column, shared->columns)
+        ARRAY_PUSH(arena, exprs, rewrite_substitute(arena, expr_column(arena, *column), &renaming));
+    return rewrite_map(arena, root, reader->columns, exprs);
+}
+
+void pass_inline(Optimiser *optimiser)
+{
+    optimiser_rewrite(optimiser, inline_reader);
+}

@@ -1,0 +1,41 @@
+/* The optimiser's passes, one a file; optimise.c says in what order they run.
+ *
+ * Each takes a valid plan to one with the same answer, changing nodes in place. None may make a
+ * query fail that would not have: so what can fail never moves to where it would see more rows. The
+ * one exception is an equality between the two sides of a join, which is a hash key and is computed
+ * for every row of its side. */
+#pragma once
+
+#include "engine/plan/passes/property.h"
+#include "engine/plan/passes/rewrite.h"
+
+typedef struct {
+    Arena *arena;
+    /* Each after those that it reads. The last stands for the query itself. */
+    ARRAY(SharedPlan *) plans;
+    bool has_new_joins; /* since they were last put in order */
+} Optimiser;
+
+/* Returns what takes the place of `node`. */
+typedef Node *NodeRewrite(Arena *arena, Node *node);
+
+/* Rewrites every node of every plan, each after its inputs. */
+void optimiser_rewrite(Optimiser *optimiser, NodeRewrite *rewrite);
+
+void pass_inline(Optimiser *optimiser);
+void pass_fold(Optimiser *optimiser);
+void pass_factor(Optimiser *optimiser);
+void pass_imply(Optimiser *optimiser);
+void pass_outer_joins(Optimiser *optimiser);
+void pass_pushdown(Optimiser *optimiser);
+void pass_semi_joins(Optimiser *optimiser);
+void pass_prune(Optimiser *optimiser);
+void pass_lift(Optimiser *optimiser);
+void pass_decorrelate(Optimiser *optimiser);
+void pass_distinct(Optimiser *optimiser);
+void pass_join_order(Optimiser *optimiser);
+void pass_restrict(Optimiser *optimiser);
+void pass_estimate(Optimiser *optimiser);
+
+/* Fails unless every column is defined once and is offered where it is read. */
+bool optimiser_verify(Optimiser *optimiser, GError **error);

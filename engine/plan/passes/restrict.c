@@ -1,0 +1,84 @@
+/* Where a grouping is joined by its keys to a side that has few of them, groups only the rows with
+ * those keys: that side is shared, and restricts the grouping's input through a semi join.
+ *
+ * Preconditions: nodes are estimated; groups with no match are of no account to the join; the keys
+ * cannot fail; and it saves clearly more than it costs. */
+#include "engine/plan/passes/estimate.h"
+#include "engine/plan/passes/pass.h"
+
+/* Estimates are rough, and a few rows are not worth two more steps. */
+static const double REQUIRED_GAIN = 2, LEAST_SAVING = 10000;
+
+static Node *find_grouping(Node *node)
+{
+    while (node->kind == NODE_MAP || node->kind == NODE_FILTER)
+        node = node->inputs.items[0];
+    return node->kind == NODE_AGGREGATE ? node : NULL;
+}
+
+/* The join's equalities on the grouping's keys, in the terms of its input. */
+static ExprList find_restrictions(Arena *arena, const Node *join, const Node *grouping,
+                                  const Node *other)
+{
+    IdentityMap keys = rewrite_definitions(arena, grouping);
+    IdentityMap others = identity_set(arena, node_columns(arena, other));
+    ExprList restrictions = {0};
+    ARRAY_EACH (condition, join->conditions) {
+        Expr *key, *value;
+        if (!property_is_key(*condition, &others, &value, &key) || !property_reads(key, &keys) ||
+            !property_reads_only(key, &keys))
+            continue;
+        Expr *restriction = rewrite_substitute(arena, *condition, &keys);
+        if (!property_can_fail(restriction))
+            ARRAY_PUSH(arena, restrictions, restriction);
+    }
+    return restrictions;
+}
+
+static bool pays(const Node *semi, const Node *grouping)
+{
+    double rows = semi->inputs.items[0]->estimated_rows;
+    double saving = (1 - semi->estimated_rows / rows) *
+                    (rows * COST_MATCH + grouping->estimated_rows * 2 * COST_BUILD);
+    double cost = semi->inputs.items[1]->estimated_rows * 2 * COST_BUILD + rows * COST_MISS +
+                  semi->estimated_rows * COST_MATCH;
+    return saving > LEAST_SAVING && saving > REQUIRED_GAIN * cost;
+}
+
+static bool restrict_side(Arena *arena, Node *join, int side)
+{
+    Node *grouping = find_grouping(join->inputs.items[side]), **other = &join->inputs.items[!side];
+    if (!grouping)
+        return false;
+    Node *semi = rewrite_join(arena, JOIN_SEMI, grouping->inputs.items[0], *other,
+                              find_restrictions(arena, join, grouping, *other));
+    estimate_node(arena, semi);
+    if (semi->conditions.count == 0 || !pays(semi, grouping))
+        return false;
+    if ((*other)->kind != NODE_SHARED)
+        *other = rewrite_share(arena, *other, "wanted keys");
+    Node *reader = semi->inputs.items[1] = rewrite_read(arena, (*other)->shared);
+    IdentityMap renaming = rewrite_renaming(arena, (*other)->columns, reader->columns);
+    rewrite_substitute_node(arena, semi, &renaming);
+    semi->is_subquery = true;
+    grouping->inputs.items[0] = semi;
+    return true;
+}
+
+static bool restrict_tree(Arena *arena, Node *node)
+{
+    bool changed = false;
+    ARRAY_EACH (input, node->inputs)
+        changed |= restrict_tree(arena, *input);
+    if (node->kind != NODE_JOIN || node->join == JOIN_FULL)
+        return changed;
+    bool needs_match = node->join == JOIN_INNER || node->join == JOIN_SEMI;
+    return restrict_side(arena, node, 1) || (needs_match && restrict_side(arena, node, 0)) ||
+           changed;
+}
+
+void pass_restrict(Optimiser *optimiser)
+{
+    ARRAY_EACH (plan, optimiser->plans)
+        optimiser->has_new_joins |= restrict_tree(optimiser->arena, (*plan)->root);
+}
