@@ -21,8 +21,9 @@ typedef struct {
 } Cache;
 
 struct MemManager {
-    pthread_mutex_t lock; /* guards the ledger */
+    pthread_mutex_t lock; /* guards the next three */
     pthread_cond_t released;
+    int droppers; /* threads in make_room */
     Ledger ledger;
     Blocks *blocks;
     size_t spare_bound;
@@ -107,13 +108,18 @@ static bool make_room(MemManager *manager, size_t shortfall, Victims victims)
         return false;
     MemStats *stats = &manager->ledger.stats;
     uint64_t before = stats->used[MEM_SECONDARY];
+    manager->droppers++;
     pthread_mutex_unlock(&manager->lock);
     size_t dropped = drop_spare_blocks(manager, shortfall);
     if (!dropped && before > victims.floor)
         dropped = drop_from_caches(manager, shortfall, victims.spared);
     pthread_mutex_lock(&manager->lock);
     stats->drops += dropped > 0;
-    /* Another thread may have dropped what this one came for. */
+    if (--manager->droppers == 0)
+        pthread_cond_broadcast(&manager->released);
+    /* Another thread may be dropping what this one came for. */
+    while (!dropped && manager->droppers && stats->used[MEM_SECONDARY] >= before)
+        pthread_cond_wait(&manager->released, &manager->lock);
     return dropped > 0 || stats->used[MEM_SECONDARY] < before;
 }
 
