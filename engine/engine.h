@@ -76,3 +76,6 @@ const char *query_plan(const Query *query);
 bool query_is_current(const Query *query);
 /* Of the newest of those inputs; 0 if there is none. */
 int64_t query_inputs_mtime_ns(const Query *query);
+/* Whether it read the saved query `name`, or looked for it in vain, by itself or through another.
+ * Names match in any letter case. Touches no file. */
+bool query_names_saved(const Query *query, const char *name);
