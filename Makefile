@@ -79,7 +79,7 @@ $(BUILD)/obj/engine/codegen/bitcode.o: engine/codegen/bitcode.S $(BUILD)/runtime
 	$(call SAY,AS,$<) $(CC) -DRUNTIME_BITCODE='"$(BUILD)/runtime.bc"' -c -o $@ $<
 
 $(BUILD)/runtime.bc: $(RUNTIME_SOURCES:%.c=$(BUILD)/nvptx/%.bc)
-	$(call SAY,LINK) $(LLVM_BIN)/llvm-link -o $@ $(or $^,/dev/null)
+	$(call SAY,LINK) $(LLVM_BIN)/llvm-link -o $@ $^
 
 $(BUILD)/nvptx/%.bc: %.c | toolchain
 	$(call SAY,NVPTX,$<) $(CLANG) $(COMPILE_FOR_GPU) -MMD -MP -emit-llvm -c -o $@ $<
