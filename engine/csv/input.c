@@ -1,0 +1,246 @@
+/* Three stages, each of which draws on the one before: read_file, read_unpacked, read_converted. */
+#include "engine/csv/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+#include <zstd.h>
+
+enum { STAGE_BYTES = 64 << 10, LONGEST_CHARACTER = 16 };
+
+/* What one stage has produced and the next has not yet taken. */
+typedef struct {
+    char *bytes;
+    size_t begin, end;
+} Stage;
+
+struct CsvInput {
+    const CsvSource *source;
+    int fd;
+    int64_t position;
+    Stage packed, foreign, ready;
+    z_stream gzip;
+    ZSTD_DStream *zstd;
+    bool inside_member; /* so the file must not end here */
+    iconv_t converter;
+    bool converts;
+};
+
+typedef int64_t ReadFunc(CsvInput *input, char *out, size_t wanted, GError **error);
+
+/* Returns how many bytes it added. */
+static int64_t refill(CsvInput *input, Stage *stage, ReadFunc *read_more, GError **error)
+{
+    if (!stage->bytes)
+        stage->bytes = g_malloc(STAGE_BYTES);
+    stage->end -= stage->begin;
+    memmove(stage->bytes, stage->bytes + stage->begin, stage->end);
+    stage->begin = 0;
+    int64_t added = read_more(input, stage->bytes + stage->end, STAGE_BYTES - stage->end, error);
+    stage->end += (size_t)MAX(added, 0);
+    return added;
+}
+
+static int64_t read_file(CsvInput *input, char *out, size_t wanted, GError **error)
+{
+    ssize_t got;
+    do
+        got = pread(input->fd, out, wanted, input->position);
+    while (got < 0 && errno == EINTR);
+    if (got < 0)
+        error_from_errno(error, "read", input->source->label);
+    input->position += MAX(got, 0);
+    return got;
+}
+
+/* Both unpackers take what they can of `packed`, and return why they failed, or NULL. */
+
+static const char *unpack_gzip(CsvInput *input, char *out, size_t wanted, size_t *made)
+{
+    Stage *packed = &input->packed;
+    z_stream *stream = &input->gzip;
+    if (!input->inside_member) {
+        /* Tapes and some archivers pad the last member with zeroes. */
+        while (stream->total_in && packed->begin < packed->end && !packed->bytes[packed->begin])
+            packed->begin++;
+        if (packed->begin == packed->end)
+            return NULL;
+        inflateReset(stream);
+    }
+    stream->next_in = (Bytef *)packed->bytes + packed->begin;
+    stream->avail_in = (uInt)(packed->end - packed->begin);
+    stream->next_out = (Bytef *)out;
+    stream->avail_out = (uInt)wanted;
+    int status = inflate(stream, Z_NO_FLUSH);
+    packed->begin = packed->end - stream->avail_in;
+    *made = wanted - stream->avail_out;
+    input->inside_member = status != Z_STREAM_END;
+    if (status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR)
+        return NULL;
+    return stream->msg ? stream->msg : zError(status);
+}
+
+static const char *unpack_zstd(CsvInput *input, char *out, size_t wanted, size_t *made)
+{
+    ZSTD_inBuffer from = {input->packed.bytes, input->packed.end, input->packed.begin};
+    ZSTD_outBuffer to = {.size = wanted};
+    to.dst = out;
+    if (!input->inside_member && from.pos == from.size)
+        return NULL;
+    size_t status = ZSTD_decompressStream(input->zstd, &to, &from);
+    input->packed.begin = from.pos;
+    *made = to.pos;
+    input->inside_member = status != 0;
+    return ZSTD_isError(status) ? ZSTD_getErrorName(status) : NULL;
+}
+
+static int64_t read_unpacked(CsvInput *input, char *out, size_t wanted, GError **error)
+{
+    const CsvSource *source = input->source;
+    if (source->compression == COMPRESSION_NONE)
+        return read_file(input, out, wanted, error);
+    for (;;) {
+        size_t made = 0;
+        const char *fault = (input->zstd ? unpack_zstd : unpack_gzip)(input, out, wanted, &made);
+        if (fault) {
+            error_set(error, ERROR_DATA, "%s: the compressed data is corrupt: %s", source->label,
+                      fault);
+            return -1;
+        }
+        if (made)
+            return (int64_t)made;
+        if (input->packed.begin < input->packed.end)
+            continue;
+        int64_t added = refill(input, &input->packed, read_file, error);
+        if (added == 0 && input->inside_member) {
+            error_set(error, ERROR_DATA, "%s: the compressed data is cut short", source->label);
+            return -1;
+        }
+        if (added <= 0)
+            return added;
+    }
+}
+
+/* `wanted` is room for several characters. */
+static int64_t read_converted(CsvInput *input, char *out, size_t wanted, GError **error)
+{
+    Stage *foreign = &input->foreign;
+    if (foreign->end - foreign->begin < LONGEST_CHARACTER &&
+        refill(input, foreign, read_unpacked, error) < 0)
+        return -1;
+    for (;;) {
+        char *from = foreign->bytes + foreign->begin, *to = out;
+        size_t left = foreign->end - foreign->begin, room = wanted;
+        bool invalid =
+            iconv(input->converter, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ;
+        foreign->begin = foreign->end - left;
+        if (to > out)
+            return to - out;
+        int64_t added = invalid ? 0 : refill(input, foreign, read_unpacked, error);
+        if (added < 0)
+            return -1;
+        if (added == 0 && left == 0) { /* some encodings hold a letter back for its accent */
+            iconv(input->converter, NULL, NULL, &to, &room);
+            return to - out;
+        }
+        if (added == 0) {
+            foreign->begin++;
+            *out = '\xff';
+            return 1;
+        }
+    }
+}
+
+static int64_t read_some(CsvInput *input, char *out, size_t wanted, GError **error)
+{
+    Stage *ready = &input->ready;
+    if (ready->begin == ready->end) {
+        if (!input->converts)
+            return read_unpacked(input, out, wanted, error);
+        int64_t added = refill(input, ready, read_converted, error);
+        if (added <= 0)
+            return added;
+    }
+    size_t taken = MIN(wanted, ready->end - ready->begin);
+    memcpy(out, ready->bytes + ready->begin, taken);
+    ready->begin += taken;
+    return (int64_t)taken;
+}
+
+int64_t csv_input_read(CsvInput *input, char *out, size_t wanted, GError **error)
+{
+    size_t filled = 0;
+    while (filled < wanted) {
+        int64_t got = read_some(input, out + filled, wanted - filled, error);
+        if (got < 0)
+            return -1;
+        if (got == 0)
+            break;
+        filled += (size_t)got;
+    }
+    return (int64_t)filled;
+}
+
+void csv_input_unread(CsvInput *input, const char *bytes, size_t length)
+{
+    Stage *ready = &input->ready;
+    size_t waiting = ready->end - ready->begin;
+    Stage joined = {g_malloc(MAX(length + waiting, STAGE_BYTES)), 0, length + waiting};
+    memcpy(joined.bytes, bytes, length);
+    if (waiting)
+        memcpy(joined.bytes + length, ready->bytes + ready->begin, waiting);
+    g_free(ready->bytes);
+    *ready = joined;
+}
+
+int64_t csv_input_position(const CsvInput *input)
+{
+    return input->position;
+}
+
+static bool start_stages(CsvInput *input, GError **error)
+{
+    enum { GZIP_WINDOW = 16 + MAX_WBITS };
+    const CsvSource *source = input->source;
+    if (source->compression == COMPRESSION_ZSTD)
+        input->zstd = ZSTD_createDStream();
+    if ((source->compression == COMPRESSION_ZSTD && !input->zstd) ||
+        (source->compression == COMPRESSION_GZIP && inflateInit2(&input->gzip, GZIP_WINDOW)))
+        return error_set(error, ERROR_MEMORY, "no memory to decompress %s", source->label);
+    const char *encoding = source->settings->encoding;
+    if (!encoding)
+        return true;
+    input->converter = iconv_open("UTF-8", encoding);
+    input->converts = (intptr_t)input->converter != -1;
+    return input->converts || error_from_errno(error, "convert from", encoding);
+}
+
+CsvInput *csv_input_open(const CsvSource *source, GError **error)
+{
+    /* O_NONBLOCK: the file may have been swapped for a pipe since it was listed. */
+    int fd = open(source->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0) {
+        error_from_errno(error, "open", source->label);
+        return NULL;
+    }
+    g_autoptr(CsvInput) input = g_new0(CsvInput, 1);
+    input->source = source;
+    input->fd = fd;
+    return start_stages(input, error) ? g_steal_pointer(&input) : NULL;
+}
+
+void csv_input_close(CsvInput *input)
+{
+    if (input->converts)
+        iconv_close(input->converter);
+    ZSTD_freeDStream(input->zstd);
+    inflateEnd(&input->gzip);
+    g_free(input->packed.bytes);
+    g_free(input->foreign.bytes);
+    g_free(input->ready.bytes);
+    close(input->fd);
+    g_free(input);
+}

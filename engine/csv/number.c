@@ -1,0 +1,227 @@
+/* Reads a number in three parts: the whole digits with their grouping, the fraction, the exponent.
+ */
+#include "engine/csv/number.h"
+
+#include <float.h>
+#include <glib.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+const int64_t csv_powers_of_ten[] = {1,
+                                     10,
+                                     100,
+                                     1000,
+                                     10000,
+                                     100000,
+                                     1000000,
+                                     10000000,
+                                     100000000,
+                                     1000000000,
+                                     10000000000,
+                                     100000000000,
+                                     1000000000000,
+                                     10000000000000,
+                                     100000000000000,
+                                     1000000000000000,
+                                     10000000000000000,
+                                     100000000000000000,
+                                     1000000000000000000};
+
+enum {
+    LONGEST_NUMBER = 400, /* any double, written out in full */
+    KEPT_DIGITS = 19,     /* always fit in 64 unsigned bits */
+    TELEPHONE_DIGITS = 9,
+};
+
+typedef struct {
+    const char *at, *end;
+    uint64_t digits;
+    int significant; /* `digits` means nothing once this is above KEPT_DIGITS */
+} Cursor;
+
+static inline bool is_digit(char byte)
+{
+    return (unsigned char)(byte - '0') < 10;
+}
+
+static inline bool take(Cursor *cursor, const char *wanted)
+{
+    size_t length = strlen(wanted);
+    bool found =
+        (size_t)(cursor->end - cursor->at) >= length && memcmp(cursor->at, wanted, length) == 0;
+    cursor->at += found ? length : 0;
+    return found;
+}
+
+/* Returns how many there were. */
+static inline int take_digits(Cursor *cursor)
+{
+    const char *begin = cursor->at, *at = begin;
+    while (cursor->significant == 0 && at < cursor->end && *at == '0')
+        at++;
+    const char *first = at;
+    uint64_t digits = cursor->digits;
+    for (; at < cursor->end && is_digit(*at); at++)
+        digits = digits * 10 + (uint64_t)(*at - '0');
+    *cursor = (Cursor){at, cursor->end, digits, cursor->significant + (int)(at - first)};
+    return (int)(at - begin);
+}
+
+/* The thousands separator at the cursor, which is taken, or NULL. */
+static const char *take_separator(Cursor *cursor, char mark)
+{
+    static const char *const separators[] = {",", ".", " ", "'", "\u00a0", "\u202f", "\u2009", "’"};
+    for (size_t i = 0; i < G_N_ELEMENTS(separators); i++) {
+        if (*separators[i] != mark && take(cursor, separators[i]))
+            return separators[i];
+    }
+    return NULL;
+}
+
+static bool could_be_address(uint64_t groups)
+{
+    for (; groups; groups /= 1000) {
+        if (groups % 1000 > UINT8_MAX)
+            return false;
+    }
+    return true;
+}
+
+/* After the first group, of `first` digits. Groups have three digits; in India, all but the last
+ * have two. */
+static bool take_groups(Cursor *cursor, char mark, int first, Number *number)
+{
+    const char *separator = take_separator(cursor, mark);
+    if (!separator || first > 3 || cursor->significant != first)
+        return false;
+    int groups = 1, pairs = 0, last;
+    do {
+        last = take_digits(cursor);
+        groups++;
+        pairs += last == 2;
+    } while ((last == 2 || last == 3) && take(cursor, separator));
+    bool indian = *separator == ',' && first <= 2 && pairs == groups - 2;
+    number->grouped = true;
+    number->marked = *separator == ',' || *separator == '.';
+    number->maybe_code = cursor->at == cursor->end &&
+                         ((*separator == ' ' && cursor->significant == TELEPHONE_DIGITS) ||
+                          (*separator == '.' && groups == 4 && could_be_address(cursor->digits)));
+    return last == 3 && (pairs == 0 || indian);
+}
+
+static bool take_exponent(Cursor *cursor, int *exponent)
+{
+    Cursor power = {.at = cursor->at, .end = cursor->end};
+    bool negative = !take(&power, "+") && take(&power, "-");
+    if (take_digits(&power) == 0 || power.significant > 4)
+        return false;
+    *exponent = negative ? -(int)power.digits : (int)power.digits;
+    cursor->at = power.at;
+    return true;
+}
+
+static double nearest_real(uint64_t digits, int exponent)
+{
+    if (ABS(exponent) <= NUMBER_MAX_DIGITS && digits >> DBL_MANT_DIG == 0) {
+        double power = (double)csv_powers_of_ten[ABS(exponent)];
+        return exponent < 0 ? (double)digits / power : (double)digits * power;
+    }
+#if LDBL_MANT_DIG == 64
+    /* Both operands are exact, so the result is right to 64 bits. Rounding that again to 53 goes
+     * wrong only from exactly half way. */
+    enum { EXACT_POWERS = 27, DROPPED = 0x7ff, HALF_WAY = 0x400 };
+    if (ABS(exponent) <= EXACT_POWERS) {
+        long double power = (long double)csv_powers_of_ten[ABS(exponent) / 2] *
+                            (long double)csv_powers_of_ten[(ABS(exponent) + 1) / 2];
+        long double wide = exponent < 0 ? (long double)digits / power : (long double)digits * power;
+        uint64_t significand;
+        memcpy(&significand, &wide, sizeof significand);
+        if ((significand & DROPPED) != HALF_WAY)
+            return (double)wide;
+    }
+#endif
+    char plain[48];
+    g_snprintf(plain, sizeof plain, "%" PRIu64 "e%d", digits, exponent);
+    return g_ascii_strtod(plain, NULL);
+}
+
+double csv_number_to_real(int64_t digits, int scale)
+{
+    return digits < 0 ? -nearest_real(-(uint64_t)digits, -scale)
+                      : nearest_real((uint64_t)digits, -scale);
+}
+
+/* For more digits than a Cursor keeps. */
+static double long_real(const char *at, const char *end, int exponent)
+{
+    char plain[LONGEST_NUMBER + 16];
+    size_t length = 0;
+    for (; at < end; at++) {
+        if (is_digit(*at))
+            plain[length++] = *at;
+    }
+    g_snprintf(plain + length, sizeof plain - length, "e%d", exponent);
+    return g_ascii_strtod(plain, NULL);
+}
+
+bool csv_number_read(Text text, char mark, Number *number)
+{
+    if (text.length > LONGEST_NUMBER)
+        return false;
+    *number = (Number){0};
+    Cursor cursor = {.at = text.bytes, .end = text.bytes + text.length};
+    bool plus = take(&cursor, "+"), negative = !plus && (take(&cursor, "-") || take(&cursor, "−"));
+    int first = take_digits(&cursor);
+    number->code = first > 1 && cursor.significant < first;
+    if (first && cursor.at < cursor.end && *cursor.at != mark && (*cursor.at | ' ') != 'e' &&
+        !take_groups(&cursor, mark, first, number))
+        return false;
+    number->whole_digits = cursor.significant;
+    bool has_fraction = cursor.at < cursor.end && *cursor.at == mark;
+    if (has_fraction) {
+        cursor.at++;
+        number->scale = take_digits(&cursor);
+        number->marked = true;
+    }
+    const char *digits_end = cursor.at;
+    int exponent = 0;
+    bool has_exponent = take(&cursor, "e") || take(&cursor, "E");
+    if (first + number->scale == 0 || (has_exponent && !take_exponent(&cursor, &exponent)) ||
+        cursor.at != cursor.end)
+        return false;
+
+    bool fits = cursor.significant <= KEPT_DIGITS && cursor.digits <= INT64_MAX;
+    if (!has_fraction && !has_exponent)
+        number->code |= !fits || (plus && cursor.significant > TELEPHONE_DIGITS);
+    number->is_real = has_exponent || !fits || number->scale > NUMBER_MAX_DIGITS;
+    if (!number->is_real) {
+        number->digits = negative ? -(int64_t)cursor.digits : (int64_t)cursor.digits;
+        return true;
+    }
+    exponent -= number->scale;
+    double real = cursor.significant <= KEPT_DIGITS ? nearest_real(cursor.digits, exponent)
+                                                    : long_real(text.bytes, digits_end, exponent);
+    number->real = negative && real != 0 ? -real : real;
+    return isfinite(real) && (real != 0 || cursor.significant == 0);
+}
+
+bool csv_number_has_unit(Text text)
+{
+    enum { LONGEST_UNIT = 8, LONGEST_CURRENCY = 5 };
+    const char *begin = text.bytes, *end = begin + text.length, *from = begin, *to = end;
+    while (from < end && from - begin < LONGEST_CURRENCY && !is_digit(*from))
+        from++;
+    while (to > from && end - to < LONGEST_UNIT && !is_digit(to[-1]))
+        to--;
+    /* Letters that touch the front of the digits, or one alone behind them, make a code: A17, 7B.
+     */
+    bool code = (from > begin && (g_ascii_isalpha(from[-1]) || strchr("#_", from[-1]))) ||
+                (from - begin > 1 && from[-1] == '-' && g_ascii_isalpha(from[-2])) ||
+                (end - to == 1 && g_ascii_isupper(*to));
+    Text inner = {from, to - from};
+    Number number;
+    return !code && inner.length < text.length &&
+           (csv_number_read(inner, '.', &number) || csv_number_read(inner, ',', &number)) &&
+           !number.code;
+}

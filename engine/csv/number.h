@@ -1,0 +1,28 @@
+/* Numbers as people write them in files. No function skips spaces. */
+#pragma once
+
+#include "engine/types/type.h"
+
+enum { NUMBER_MAX_DIGITS = 18 }; /* of a decimal that fits in 64 bits */
+
+typedef struct {
+    int64_t digits; /* the value times 10^scale, unless it is real */
+    double real;
+    int whole_digits, scale;
+    bool is_real;    /* it has an exponent, or too many digits to be exact */
+    bool grouped;    /* it has thousands separators */
+    bool marked;     /* it has a point or a comma, so it depends on the decimal mark */
+    bool code;       /* a leading zero, a telephone's plus, or a whole number too long to hold */
+    bool maybe_code; /* it could as well be an IP address or a telephone number */
+} Number;
+
+/* `mark` is the decimal mark, '.' or ','. The other of the two, spaces and apostrophes may group
+ * the thousands. */
+bool csv_number_read(Text text, char mark, Number *number);
+/* Whether it is a number but for a unit, a currency or an accountant's sign. */
+bool csv_number_has_unit(Text text);
+
+/* The double nearest to digits / 10^scale. */
+double csv_number_to_real(int64_t digits, int scale);
+
+extern const int64_t csv_powers_of_ten[NUMBER_MAX_DIGITS + 1];

@@ -1,0 +1,56 @@
+/* The CSV reader turns a file into columns of values. Its parts, in the order in which they run:
+ *
+ *   input     bytes: decompresses them and converts them to UTF-8
+ *   dialect   looks at the top of the file for the separator, the titles and the header
+ *   blocks    cuts the rest into runs of whole rows, one thread at a time
+ *   rows      finds a block's rows and cells, on any thread; `scan` is its vectorised core
+ *   values    reads one column of cells in each way that it can be read, and gathers evidence
+ *   verdict   chooses a column's type from the evidence of all its rows
+ *
+ * This header has what they share: the file, the limits, and the wording of messages. */
+#pragma once
+
+#include "config/config.h"
+#include "engine/types/type.h"
+
+enum {
+    CSV_MAX_COLUMNS = 10000,
+    CSV_MAX_HEADER_BYTES = 4 << 20, /* titles included */
+    CSV_MAX_ROW_BYTES = 64 << 20,
+};
+
+/* Text that is scanned can be read this far past its end. */
+enum { CSV_PADDING = 128 };
+
+typedef enum { COMPRESSION_NONE, COMPRESSION_GZIP, COMPRESSION_ZSTD } Compression;
+
+typedef struct {
+    const char *path;
+    const char *label; /* what messages call the file */
+    const char *table;
+    const TableSettings *settings;
+    Compression compression;
+    char usual_delimiter; /* what the file's name suggests */
+} CsvSource;
+
+/* Sets ERROR_DATA: "FILE:LINE: " and the cause. Returns false. */
+bool csv_fail(const CsvSource *source, int64_t line, GError **error, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+/* Adds a line to an error: "hint: ", `advice`, and where the setting that ends it belongs. */
+bool csv_hint(GError **error, const char *table, const char *advice);
+void csv_append_hint(GString *out, const char *table, const char *advice);
+
+enum { EXCERPT_BYTES = 64 };
+
+/* The start of a value, fit for a one-line message. */
+typedef struct {
+    char text[EXCERPT_BYTES];
+} Excerpt;
+
+Excerpt csv_excerpt(Text text);
+
+/* "comma", "tab" and so on, as the settings spell them; else the character. */
+Excerpt csv_delimiter_name(char delimiter);
+
+/* Fails, with the line, unless `text`, which starts on `line`, is UTF-8. */
+bool csv_check_encoding(const CsvSource *source, Text text, int64_t line, GError **error);

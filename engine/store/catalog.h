@@ -1,0 +1,48 @@
+/* Which files make which table. Nothing here reads a file's content. Safe from any thread. */
+#pragma once
+
+#include "engine/csv/source.h"
+#include "engine/store/store.h"
+
+enum { TABLE_MAX_FILES = 100000 };
+
+/* Changes whenever the file does, provided that it had settled: see stamp_wait_us. */
+typedef struct {
+    int64_t inode, size, mtime_ns, ctime_ns;
+} Stamp;
+
+bool stamp_holds(Stamp stamp, const char *path);
+/* File times come from a clock that ticks every few milliseconds, or seconds. Until the tick of the
+ * last change is over, the file could change again and keep its stamp. This is how long that is. */
+int64_t stamp_wait_us(Stamp stamp);
+
+typedef struct {
+    CsvSource source;
+    const char *name; /* in its folder, as UTF-8 */
+    Stamp stamp;
+} TableFile;
+
+/* A table's sources at one moment. */
+typedef struct {
+    const char *name; /* as DATA_DIR spells it */
+    const char *path; /* of the file or the folder */
+    bool is_folder;
+    TableFile *files; /* in the order of their names, numbers by value */
+    int file_count;
+    const char *subfolder; /* one that holds tables, which are no part of this one; or NULL */
+    TableSettings *settings;
+    TableVersion version;
+    GError *fault; /* why it cannot be read; then only `version` is of use */
+    struct Arena *arena;
+} Listing;
+
+typedef struct Catalog Catalog;
+
+Catalog *catalog_new(const Config *config);
+void catalog_free(Catalog *catalog);
+
+GPtrArray *catalog_names(Catalog *catalog);
+/* NULL if there is no such table. */
+Listing *catalog_find(Catalog *catalog, const char *name);
+void listing_free(Listing *listing);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Listing, listing_free)

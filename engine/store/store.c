@@ -1,0 +1,283 @@
+/* Shares tables between jobs. The store keeps the latest table of each source, whether or not any
+ * job holds it, until the source changes or memory or disk is wanted back.
+ *
+ * One lock guards the tables' reference counts and the two sets below. It is never held while
+ * loading, freeing a table, or asking for memory. */
+#include "engine/store/table.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+enum { LOAD_TRIES = 5, POLL_NANOS = 10 * 1000 * 1000 };
+
+struct Store {
+    const Config *config;
+    MemManager *memory;
+    Pool *pool;
+    Catalog *catalog;
+    Cache *cache;
+    pthread_mutex_t lock;
+    pthread_cond_t load_ended;
+    /* Both by the table's folder in the cache. */
+    GHashTable *tables, *loading;
+    uint64_t clock; /* gives ids, and the order of use */
+};
+
+static void discard(StoredTable *table)
+{
+    if (!table)
+        return;
+    pool_forget(table->pool, table->table.id);
+    if (table->charged)
+        mem_release_secondary(table->store->memory, table->memory_size);
+    table_free(table);
+}
+
+/* Under the lock. Returns the table if the caller must now discard it. */
+static StoredTable *retire(Store *store, StoredTable *table)
+{
+    if (!table)
+        return NULL;
+    g_hash_table_remove(store->tables, table->folder);
+    table->current = false;
+    return table->references ? NULL : table;
+}
+
+static StoredTable *retire_least_used(Store *store)
+{
+    StoredTable *oldest = NULL, *table;
+    GHashTableIter each;
+    pthread_mutex_lock(&store->lock);
+    g_hash_table_iter_init(&each, store->tables);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&table)) {
+        if (!table->references && (!oldest || table->last_used < oldest->last_used))
+            oldest = table;
+    }
+    oldest = retire(store, oldest);
+    pthread_mutex_unlock(&store->lock);
+    return oldest;
+}
+
+static size_t drop_tables(void *store, size_t wanted)
+{
+    size_t freed = 0;
+    for (StoredTable *table; freed < wanted && (table = retire_least_used(store));) {
+        freed += table->memory_size;
+        discard(table);
+    }
+    return freed;
+}
+
+static bool release_folder(void *context, const char *folder)
+{
+    Store *store = context;
+    pthread_mutex_lock(&store->lock);
+    StoredTable *table = g_hash_table_lookup(store->tables, folder);
+    bool idle = !g_hash_table_contains(store->loading, folder) && !(table && table->references);
+    table = idle ? retire(store, table) : NULL;
+    pthread_mutex_unlock(&store->lock);
+    discard(table);
+    return idle;
+}
+
+Store *store_new(const Config *config, MemManager *memory, Pool *cpu_tier, GError **error)
+{
+    Cache *cache = cache_new(config, error);
+    if (!cache)
+        return NULL;
+    Store *store = g_new(Store, 1);
+    *store = (Store){.config = config,
+                     .memory = memory,
+                     .pool = cpu_tier,
+                     .catalog = catalog_new(config),
+                     .cache = cache,
+                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                     .load_ended = PTHREAD_COND_INITIALIZER,
+                     .tables = g_hash_table_new(g_str_hash, g_str_equal),
+                     .loading = g_hash_table_new(g_str_hash, g_str_equal)};
+    mem_add_cache(memory, drop_tables, store);
+    return store;
+}
+
+void store_free(Store *store)
+{
+    mem_remove_cache(store->memory, store);
+    drop_tables(store, SIZE_MAX);
+    g_hash_table_unref(store->tables);
+    g_hash_table_unref(store->loading);
+    cache_free(store->cache);
+    catalog_free(store->catalog);
+    g_free(store);
+}
+
+TierStats store_disk_stats(Store *store)
+{
+    return cache_stats(store->cache);
+}
+
+GPtrArray *store_table_names(Store *store)
+{
+    return catalog_names(store->catalog);
+}
+
+TableVersion store_table_version(Store *store, const char *name)
+{
+    g_autoptr(Listing) listing = catalog_find(store->catalog, name);
+    return listing ? listing->version : (TableVersion){0};
+}
+
+static Listing *find_readable(Store *store, const char *name, GError **error)
+{
+    g_autoptr(Listing) listing = catalog_find(store->catalog, name);
+    if (listing && !listing->fault)
+        return g_steal_pointer(&listing);
+    if (listing)
+        g_propagate_error(error, g_steal_pointer(&listing->fault));
+    else
+        error_set(error, ERROR_DATA, "there is no table \"%s\"", name);
+    return NULL;
+}
+
+GPtrArray *store_table_header(Store *store, const char *name, GError **error)
+{
+    g_autoptr(Listing) listing = find_readable(store, name, error);
+    if (!listing)
+        return NULL;
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (int file = 0; file < listing->file_count && all->len <= CSV_MAX_COLUMNS; file++) {
+        const CsvSource *source = &listing->files[file].source;
+        g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+        g_autoptr(CsvInput) input = csv_input_open(source, error);
+        CsvDialect dialect;
+        if (!input || !csv_dialect_find(source, input, &dialect, names, error))
+            return NULL;
+        for (guint column = 0; column < names->len; column++) {
+            if (g_hash_table_add(seen, csv_fold_name(names->pdata[column])))
+                g_ptr_array_add(all, g_strdup(names->pdata[column]));
+        }
+    }
+    return g_steal_pointer(&all);
+}
+
+/* Under the lock: the table that is loaded from the listing's files, or NULL. */
+static StoredTable *find_loaded(Store *store, const Listing *listing, const char *folder)
+{
+    StoredTable *table = g_hash_table_lookup(store->tables, folder);
+    return table && !table->broken &&
+                   table->table.version.fingerprint == listing->version.fingerprint
+               ? table
+               : NULL;
+}
+
+uint64_t store_table_stats(Store *store, const char *name, GString *out)
+{
+    g_autoptr(Listing) listing = find_readable(store, name, NULL);
+    g_autofree char *folder = listing ? cache_folder(store->cache, listing->path) : NULL;
+    pthread_mutex_lock(&store->lock);
+    const StoredTable *table = listing ? find_loaded(store, listing, folder) : NULL;
+    uint64_t id = table ? table->table.id : 0;
+    g_string_append_printf(out, "loaded %s\n", table ? "yes" : "no");
+    if (table)
+        g_string_append_printf(
+            out, "rows %" PRId64 "\nfragments %d\n%stier.disk.used_bytes %" PRId64 "\n",
+            table->table.row_count, table->table.fragment_count, table->dialect, table->disk_size);
+    pthread_mutex_unlock(&store->lock);
+    if (id)
+        g_string_append_printf(out, "tier.cpu.used_bytes %" PRIu64 "\n",
+                               pool_owner_bytes(store->pool, id));
+    return id;
+}
+
+/* Either gives a reference to the table, or makes it the caller's turn to load it. */
+static bool take_or_claim(Store *store, const Loader *loader, StoredTable **table, GError **error)
+{
+    StoredTable *stale = NULL;
+    bool continues = true;
+    pthread_mutex_lock(&store->lock);
+    while (!(*table = find_loaded(store, loader->listing, loader->folder)) &&
+           g_hash_table_contains(store->loading, loader->folder) &&
+           (continues = job_continues(loader->job, error))) {
+        struct timespec until;
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        until.tv_sec += (until.tv_nsec + POLL_NANOS) / 1000000000;
+        until.tv_nsec = (until.tv_nsec + POLL_NANOS) % 1000000000;
+        pthread_cond_clockwait(&store->load_ended, &store->lock, CLOCK_MONOTONIC, &until);
+    }
+    if (*table) {
+        (*table)->references++;
+    } else if (continues) {
+        g_hash_table_add(store->loading, (char *)loader->folder);
+        stale = retire(store, g_hash_table_lookup(store->tables, loader->folder));
+    }
+    pthread_mutex_unlock(&store->lock);
+    discard(stale);
+    return continues;
+}
+
+static StoredTable *open_once(Store *store, const char *name, Job *job, GError **error)
+{
+    g_autoptr(Listing) listing = find_readable(store, name, error);
+    if (!listing)
+        return NULL;
+    g_autofree char *folder = cache_folder(store->cache, listing->path);
+    Loader loader = {store->config, store->cache, listing, folder, job, NULL};
+    StoredTable *table;
+    if (!take_or_claim(store, &loader, &table, error) || table)
+        return table;
+
+    table = table_assemble(&loader, store->pool, error);
+    if (table)
+        table->charged = mem_request_secondary(store->memory, table->memory_size);
+    pthread_mutex_lock(&store->lock);
+    if (table) {
+        table->table.id = ++store->clock;
+        table->store = store;
+        table->references = 1;
+        table->current = true;
+        g_hash_table_insert(store->tables, (char *)table->folder, table);
+    }
+    g_hash_table_remove(store->loading, folder);
+    pthread_cond_broadcast(&store->load_ended);
+    pthread_mutex_unlock(&store->lock);
+    cache_trim(store->cache, release_folder, store);
+    return table;
+}
+
+const Table *store_open(Store *store, const char *name, Job *job, GError **error)
+{
+    for (int tried = 1;; tried++) {
+        g_autoptr(GError) failure = NULL;
+        StoredTable *table = open_once(store, name, job, &failure);
+        if (table)
+            return &table->table;
+        if (!error_is(failure, ERROR_SOURCE_CHANGED)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return NULL;
+        }
+        if (tried == LOAD_TRIES) {
+            error_set(error, ERROR_DATA,
+                      "%s, %d times over\nhint: wait until it is written, or query a copy",
+                      failure->message, tried);
+            return NULL;
+        }
+    }
+}
+
+/* A table that secondary memory had no room for lasts only as long as it is in use. */
+void table_unref(const Table *public)
+{
+    StoredTable *table = (StoredTable *)public;
+    Store *store = table->store;
+    pthread_mutex_lock(&store->lock);
+    table->last_used = ++store->clock;
+    bool idle = --table->references == 0;
+    if (idle && table->current && (!table->charged || table->broken))
+        retire(store, table);
+    bool gone = idle && !table->current;
+    pthread_mutex_unlock(&store->lock);
+    if (gone)
+        discard(table);
+    if (idle)
+        cache_trim(store->cache, release_folder, store);
+}
