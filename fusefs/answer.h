@@ -1,0 +1,48 @@
+/* One run of a question, and the files that come of it.
+ *
+ * In order: answer_new; answer_start or answer_fail; answer_collect, once the engine has finished.
+ * Until then the caller keeps other threads out, with the lock of results.c. From then on an answer
+ * does not change, and is safe from any thread. */
+#pragma once
+
+#include "fusefs/content.h"
+#include "fusefs/question.h"
+
+#include <sys/stat.h>
+
+typedef enum { PART_ROWS, PART_ERROR, PART_NOTES, PART_PLAN, PART_COUNT } AnswerPart;
+
+typedef struct {
+    atomic_int references;
+    Engine *engine;
+    Scratch *scratch;
+    Question *question;
+    struct stat text_file; /* of a saved query, when it was read */
+    Query *query;          /* NULL if it failed before reaching the engine */
+    int fd;                /* receives the rows */
+    bool finished;
+    Content *parts[PART_COUNT]; /* rows or an error, never both; notes only if there are some */
+
+    /* These belong to results.c. */
+    struct Results *owner;
+    uint64_t started;
+    char **held_at_start;
+    GList kept;
+} Answer;
+
+Answer *answer_new(Engine *engine, Scratch *scratch, const Question *question);
+Answer *answer_ref(Answer *answer);
+void answer_unref(Answer *answer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Answer, answer_unref)
+
+/* True if the engine has it, and will call `finished` with the answer. Otherwise it has failed. */
+bool answer_start(Answer *answer, void (*finished)(Query *query, void *answer));
+/* Makes `message` the answer to the question as it now stands. */
+void answer_fail(Answer *answer, const char *message);
+/* Makes the parts, if the engine has finished and they are not made yet. */
+void answer_collect(Answer *answer);
+
+/* These two are for finished answers. The first costs a stat of each input. */
+bool answer_is_current(const Answer *answer);
+/* Whether it was built on any of the saved queries in the NULL-terminated `names`. */
+bool answer_names_any(const Answer *answer, char *const *names);

@@ -1,0 +1,203 @@
+/* Reads the command line with getopt, and parts our settings from the options of the mount. */
+#include "fusefs/arguments.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { OPTION_FORMAT = 256, OPTION_NO_HEADER };
+
+static const struct option long_options[] = {
+    {"config", required_argument, NULL, 'c'},
+    {"foreground", no_argument, NULL, 'f'},
+    {"format", required_argument, NULL, OPTION_FORMAT},
+    {"no-header", no_argument, NULL, OPTION_NO_HEADER},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},
+    {0},
+};
+
+static const char *const formats[] = {
+    [FORMAT_CSV] = "csv", [FORMAT_TSV] = "tsv", [FORMAT_JSONL] = "jsonl", [FORMAT_TXT] = "txt"};
+
+static const struct {
+    const char *word, *usage;
+} commands[] = {
+    [COMMAND_MOUNT] = {"", "queryfs DATA_DIR MOUNTPOINT"},
+    [COMMAND_RUN] = {"run", "queryfs run DATA_DIR SQL"},
+    [COMMAND_EXPLAIN] = {"explain", "queryfs explain DATA_DIR SQL"},
+};
+
+typedef struct {
+    Arguments *arguments;
+    GPtrArray *operands;
+    const char *for_mount, *for_run; /* an option that was given, and suits only that command */
+} Parser;
+
+/* Splits at commas. Only `\,` is an escape, so that the NULL marker \N needs none. */
+static void add_options(Parser *parser, const char *list)
+{
+    Arguments *arguments = parser->arguments;
+    g_autoptr(GString) item = g_string_new(NULL);
+    for (const char *at = list;; at++) {
+        bool escaped = at[0] == '\\' && at[1] == ',';
+        at += escaped;
+        if (escaped || (*at && *at != ',')) {
+            g_string_append_c(item, *at);
+            continue;
+        }
+        if (item->len > 0)
+            g_ptr_array_add(config_claims_option(item->str) ? arguments->settings
+                                                            : arguments->mount_options,
+                            g_strdup(item->str));
+        if (!*at)
+            return;
+        g_string_truncate(item, 0);
+    }
+}
+
+static bool set_format(Arguments *arguments, const char *name, GError **error)
+{
+    for (arguments->format = 0; arguments->format < G_N_ELEMENTS(formats); arguments->format++)
+        if (strcmp(name, formats[arguments->format]) == 0)
+            return true;
+    return error_set(error, ERROR_SETTING, "--format is csv, tsv, jsonl or txt, not \"%s\"", name);
+}
+
+static bool take_option(Parser *parser, int option, const char *word, GError **error)
+{
+    Arguments *arguments = parser->arguments;
+    if (option == 'f' || option == 'd' || option == 's')
+        parser->for_mount = word;
+    if (option == OPTION_FORMAT || option == OPTION_NO_HEADER)
+        parser->for_run = word;
+    switch (option) {
+    case 1:
+        g_ptr_array_add(parser->operands, optarg);
+        return true;
+    case 'c':
+        if (arguments->config_file)
+            return error_set(error, ERROR_SETTING, "-c can be given only once");
+        arguments->config_file = optarg;
+        return true;
+    case 'o':
+    case 'd':
+        add_options(parser, option == 'd' ? "debug" : optarg);
+        return true;
+    case 'f':
+        return arguments->foreground = true;
+    case 's':
+        return arguments->single_threaded = true;
+    case 'h':
+    case 'V':
+        arguments->command = option == 'h' ? COMMAND_HELP : COMMAND_VERSION;
+        return true;
+    case OPTION_FORMAT:
+        return set_format(arguments, optarg, error);
+    case OPTION_NO_HEADER:
+        arguments->header = false;
+        return true;
+    case ':':
+        return error_set(error, ERROR_SETTING, "%s needs a value", word);
+    default:
+        return error_set(error, ERROR_SETTING, "unknown option %s", word);
+    }
+}
+
+static bool opens_with_sql_comment(const char *word)
+{
+    return g_str_has_prefix(word, "--") && strchr(word, '\n');
+}
+
+static bool take_words(Parser *parser, int argc, char **argv, GError **error)
+{
+    while (optind < argc) {
+        char *word = argv[optind];
+        if (opens_with_sql_comment(word)) {
+            g_ptr_array_add(parser->operands, argv[optind++]);
+            continue;
+        }
+        int option = getopt_long(argc, argv, "-:c:o:fdshV", long_options, NULL);
+        if (option == -1)
+            break;
+        if (!take_option(parser, option, word, error))
+            return false;
+    }
+    while (optind < argc)
+        g_ptr_array_add(parser->operands, argv[optind++]);
+    return true;
+}
+
+static bool take_operands(Parser *parser, GError **error)
+{
+    Arguments *arguments = parser->arguments;
+    GPtrArray *operands = parser->operands;
+    for (Command each = COMMAND_RUN; each < G_N_ELEMENTS(commands) && operands->len > 0; each++)
+        if (strcmp(operands->pdata[0], commands[each].word) == 0)
+            arguments->command = each;
+    Command command = arguments->command;
+    if (command != COMMAND_MOUNT)
+        g_ptr_array_remove_index(operands, 0);
+    if (operands->len != 2)
+        return error_set(error, ERROR_SETTING, "usage: %s%s", commands[command].usage,
+                         command != COMMAND_MOUNT && operands->len > 2 ? ", with the SQL in quotes"
+                                                                       : "");
+    arguments->data_dir = operands->pdata[0];
+    arguments->operand = operands->pdata[1];
+
+    if (command != COMMAND_RUN && parser->for_run)
+        return error_set(error, ERROR_SETTING, "%s is only for `queryfs run`", parser->for_run);
+    if (command != COMMAND_MOUNT && parser->for_mount)
+        return error_set(error, ERROR_SETTING, "%s is only for mounting", parser->for_mount);
+    if (command != COMMAND_MOUNT && arguments->mount_options->len > 0)
+        return error_set(error, ERROR_SETTING,
+                         "-o: %s: expected section.key=value; a comma in a value is written \\,",
+                         (char *)arguments->mount_options->pdata[0]);
+    return true;
+}
+
+bool arguments_parse(int argc, char **argv, Arguments *arguments, GError **error)
+{
+    *arguments = (Arguments){.settings = g_ptr_array_new_null_terminated(1, g_free, true),
+                             .mount_options = g_ptr_array_new_with_free_func(g_free),
+                             .header = true};
+    g_autoptr(GPtrArray) operands = g_ptr_array_new();
+    Parser parser = {.arguments = arguments, .operands = operands};
+    return take_words(&parser, argc, argv, error) &&
+           (arguments->command >= COMMAND_HELP || take_operands(&parser, error));
+}
+
+void arguments_clear(Arguments *arguments)
+{
+    g_ptr_array_unref(arguments->settings);
+    g_ptr_array_unref(arguments->mount_options);
+}
+
+void arguments_print_help(void)
+{
+    g_autoptr(GString) settings = g_string_new(NULL);
+    config_describe(settings);
+    printf("Usage: %s [-f]    mount; `fusermount3 -u` unmounts\n"
+           "       %s            answer one query; - reads it from input\n"
+           "       %s        show its steps without running it\n"
+           "\n"
+           "Answers SQL over the CSV files in DATA_DIR. In a mount, write a query to\n"
+           "queries/NAME.sql and read results/NAME.csv.\n"
+           "\n"
+           "Options:\n"
+           "  -c, --config FILE     read settings from FILE\n"
+           "  -o OPTION,...         settings (below), and options of mount(8) and FUSE,\n"
+           "                        such as allow_other and auto_unmount\n"
+           "  -f, --foreground      stay in the foreground\n"
+           "  -d                    the same, and print FUSE's requests\n"
+           "  -s                    answer FUSE's requests on one thread\n"
+           "      --format FORMAT   for run: csv (the default), tsv, jsonl or txt\n"
+           "      --no-header       for run: leave out the names of the columns\n"
+           "  -h, --help\n"
+           "  -V, --version\n"
+           "\n"
+           "Settings, with their defaults; see queryfs.conf(5):\n"
+           "%s",
+           commands[COMMAND_MOUNT].usage, commands[COMMAND_RUN].usage,
+           commands[COMMAND_EXPLAIN].usage, settings->str);
+}

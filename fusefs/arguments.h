@@ -1,0 +1,23 @@
+/* The command line. */
+#pragma once
+
+#include "engine/engine.h"
+
+typedef enum { COMMAND_MOUNT, COMMAND_RUN, COMMAND_EXPLAIN, COMMAND_HELP, COMMAND_VERSION } Command;
+
+typedef struct {
+    Command command;
+    const char *data_dir;
+    const char *operand; /* the mount point or the SQL */
+    const char *config_file;
+    GPtrArray *settings;      /* the items of -o that are ours; NULL-terminated */
+    GPtrArray *mount_options; /* the others */
+    bool foreground, single_threaded;
+    Format format;
+    bool header;
+} Arguments;
+
+/* The caller clears `*arguments`, even after a failure. It points into `argv`. */
+bool arguments_parse(int argc, char **argv, Arguments *arguments, GError **error);
+void arguments_clear(Arguments *arguments);
+void arguments_print_help(void);

@@ -1,0 +1,51 @@
+/* What every command does first, and how it reports. */
+#include "fusefs/command.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+int command_report(const GError *error)
+{
+    fprintf(stderr, "queryfs: %s\n", error->message);
+    return error_is(error, ERROR_SETTING) ? STATUS_USAGE : STATUS_FAILED;
+}
+
+/* A signal that was ignored when we started, as under nohup, stays ignored. */
+static void block_endings(sigset_t *endings)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    sigemptyset(endings);
+    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++) {
+        struct sigaction action;
+        if (sigaction(signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(endings, signals[i]);
+    }
+    pthread_sigmask(SIG_BLOCK, endings, NULL);
+}
+
+static void allow_all_descriptors(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+Engine *command_open_engine(const Config *config, sigset_t *endings, GError **error)
+{
+    block_endings(endings);
+    /* Both come back as errors from write, which fail one query and not the process. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    allow_all_descriptors();
+    Engine *engine = engine_open(config, error);
+    if (!engine)
+        return NULL;
+    g_autoptr(GPtrArray) tables = engine_table_names(engine);
+    g_autoptr(GString) warnings = g_string_new(NULL);
+    config_warnings(config, tables, warnings);
+    fputs(warnings->str, stderr);
+    return engine;
+}

@@ -1,0 +1,19 @@
+/* The commands, and what they share. Each returns the exit status, having said what went wrong. */
+#pragma once
+
+#include "fusefs/arguments.h"
+
+#include <signal.h>
+
+enum { STATUS_DONE, STATUS_FAILED, STATUS_USAGE };
+
+int command_mount(const Arguments *arguments, const Config *config);
+/* Both `run` and `explain`. */
+int command_run(const Arguments *arguments, const Config *config);
+
+/* Prints the error, and returns the status that goes with it. */
+int command_report(const GError *error);
+/* Opens the engine, and warns of settings that can have no effect on its tables. Blocks the signals
+ * that end a command, and stores them in `*endings`: the engine's threads inherit the mask, so that
+ * the signals go to the caller's thread when it takes them up again. */
+Engine *command_open_engine(const Config *config, sigset_t *endings, GError **error);

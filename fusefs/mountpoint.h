@@ -1,0 +1,10 @@
+/* The checks that come before mounting. */
+#pragma once
+
+#include "config/config.h"
+
+#define MOUNT_SUBTYPE "queryfs"
+
+/* The absolute path of a mount point that is fit for use, or an error that says what to do. A mount
+ * that a crashed daemon left there is cleared. */
+char *mountpoint_prepare(const char *path, const Config *config, GError **error);

@@ -1,0 +1,38 @@
+/* The inodes that the kernel knows. Safe from any thread.
+ *
+ * The kernel caches pages and the size for each node, so a node's content never changes: a new
+ * answer is a new node, and handles and mappings of the old one keep their bytes. Each lookup of a
+ * pending result makes a node of its own, which takes the answer that its open waited for; a shared
+ * one could hand a later open the answer of an earlier. */
+#pragma once
+
+#include "fusefs/tree.h"
+
+#define FUSE_USE_VERSION 312
+#include <fuse_lowlevel.h>
+
+typedef struct Nodes Nodes;
+
+typedef struct {
+    Place place;                /* its content has moved to the next field */
+    _Atomic(Content *) content; /* set once */
+    uint64_t lookups;
+    bool primed;
+} Node;
+
+Nodes *nodes_new(void);
+void nodes_free(Nodes *nodes);
+
+Node *nodes_get(Nodes *nodes, fuse_ino_t id);
+/* Takes `place`, counts one lookup of it, and returns the node's ID. */
+fuse_ino_t nodes_enter(Nodes *nodes, Place *place);
+void nodes_forget(Nodes *nodes, fuse_ino_t id, uint64_t lookups);
+
+/* An empty buffer for an open folder's entries. It is kept here because the kernel does not close
+ * its handles when the mount is cut off. */
+GByteArray *nodes_add_listing(Nodes *nodes);
+void nodes_remove_listing(Nodes *nodes, GByteArray *listing);
+
+/* Gives the node `content`, unless it has some already, and begins a use of what it has. Before the
+ * first open is answered, this tells the kernel the true size. NULL if the bytes are gone. */
+Content *nodes_open(Nodes *nodes, struct fuse_session *session, Node *node, Content *content);

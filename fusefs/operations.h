@@ -1,0 +1,15 @@
+/* The answers to the kernel's requests. */
+#pragma once
+
+#include "fusefs/nodes.h"
+
+/* The session's user data. */
+typedef struct {
+    Tree tree;
+    Nodes *nodes;
+    struct fuse_session *session;
+    void (*usable)(void *context); /* called when the kernel has made contact */
+    void *context;
+} Mount;
+
+extern const struct fuse_lowlevel_ops mount_operations;
