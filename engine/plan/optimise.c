@@ -15,6 +15,8 @@ typedef enum {
     PASS_LIFT,
     PASS_JOIN_ORDER,
     PASS_RESTRICT,
+    PASS_GROUP_EARLY,
+    PASS_UNGROUP,
     PASS_DECORRELATE,
     PASS_DISTINCT,
     PASS_ESTIMATE,
@@ -35,6 +37,8 @@ static const struct {
     [PASS_LIFT] = {pass_lift, "lift"},
     [PASS_JOIN_ORDER] = {pass_join_order, "join_order"},
     [PASS_RESTRICT] = {pass_restrict, "restrict"},
+    [PASS_GROUP_EARLY] = {pass_group_early, "group_early"},
+    [PASS_UNGROUP] = {pass_ungroup, "ungroup"},
     [PASS_DECORRELATE] = {pass_decorrelate, NULL},
     [PASS_DISTINCT] = {pass_distinct, NULL},
     [PASS_ESTIMATE] = {pass_estimate, NULL},
@@ -47,7 +51,9 @@ static const PassId SCHEDULE[] = {
     PASS_LIFT, PASS_DECORRELATE, PASS_DISTINCT,
     /* What were subqueries are now joins like any other. */
     PASS_INLINE, PASS_FOLD, PASS_OUTER_JOINS, PASS_IMPLY, PASS_PUSHDOWN, PASS_SEMI_JOINS, PASS_PRUNE,
-    PASS_JOIN_ORDER, PASS_ESTIMATE, PASS_RESTRICT, PASS_JOIN_ORDER, PASS_PRUNE, PASS_ESTIMATE,
+    /* The rest goes by cost. */
+    PASS_JOIN_ORDER, PASS_ESTIMATE, PASS_RESTRICT, PASS_GROUP_EARLY, PASS_JOIN_ORDER, PASS_UNGROUP,
+    PASS_PRUNE, PASS_ESTIMATE,
 };
 /* clang-format on */
 

@@ -24,22 +24,9 @@ typedef struct {
 
 static Expanded expand(const Domain *domain, Node *node);
 
-static ExprList as_exprs(Arena *arena, ColumnList columns)
-{
-    ExprList exprs = {0};
-    ARRAY_EACH (column, columns)
-        ARRAY_PUSH(arena, exprs, expr_column(arena, *column));
-    return exprs;
-}
-
 static void match_keys(Arena *arena, Node *join, ColumnList left, ColumnList right)
 {
-    ExprList matches = {0};
-    for (int i = 0; i < left.count; i++)
-        ARRAY_PUSH(arena, matches,
-                   rewrite_compare(arena, EXPR_NOT_DISTINCT, expr_column(arena, left.items[i]),
-                                   expr_column(arena, right.items[i])));
-    join->conditions = rewrite_concat(arena, matches, join->conditions);
+    join->conditions = rewrite_concat(arena, rewrite_match(arena, left, right), join->conditions);
 }
 
 /* Expands one input, and makes the node read the domain from there. */
@@ -131,9 +118,9 @@ static Expanded expand(const Domain *domain, Node *node)
         return expand_join(domain, node);
     ColumnList keys = expand_input(domain, node, 0);
     if (node->kind == NODE_WINDOW)
-        node->exprs = rewrite_concat(arena, as_exprs(arena, keys), node->exprs);
+        node->exprs = rewrite_concat(arena, rewrite_as_exprs(arena, keys), node->exprs);
     if (node->kind == NODE_LIMIT)
-        node = rewrite_limit_each(arena, node, as_exprs(arena, keys));
+        node = rewrite_limit_each(arena, node, rewrite_as_exprs(arena, keys));
     return (Expanded){node, keys};
 }
 

@@ -6,12 +6,7 @@
  *
  * Preconditions: no correlation is left. */
 #include "engine/plan/passes/pass.h"
-
-static bool has_two_stages(const AggregateCall *call)
-{
-    return call->kind == AGGREGATE_COUNT || call->kind == AGGREGATE_SUM ||
-           call->kind == AGGREGATE_MIN || call->kind == AGGREGATE_MAX;
-}
+#include "engine/plan/passes/stages.h"
 
 static bool have_same_args(const AggregateCall *a, const AggregateCall *b)
 {
@@ -19,35 +14,6 @@ static bool have_same_args(const AggregateCall *a, const AggregateCall *b)
     for (int i = 0; same && i < a->args.count; i++)
         same = expr_equal(a->args.items[i], b->args.items[i]);
     return same;
-}
-
-/* Adds a call of one argument, and returns its result. */
-static Expr *add_call(Arena *arena, Node *aggregate, AggregateCall call, Column *argument)
-{
-    call.args = (ExprList){0};
-    ARRAY_PUSH(arena, call.args, expr_column(arena, argument));
-    ARRAY_PUSH(arena, aggregate->aggregates, call);
-    return expr_column(arena, call.result);
-}
-
-/* Computes a plain call in `first`, and combines its results in `second`. */
-static void add_stages(Arena *arena, AggregateCall call, Node *first, Node *second, Node *map)
-{
-    AggregateCall partial = call;
-    partial.result = rewrite_twin(arena, call.result);
-    ARRAY_PUSH(arena, first->aggregates, partial);
-    if (call.kind != AGGREGATE_COUNT) {
-        add_call(arena, second, call, partial.result);
-        return;
-    }
-    Column *count = call.result;
-    call.kind = AGGREGATE_SUM;
-    call.result = column_new(arena, count->name, (Type){.kind = TYPE_DECIMAL});
-    Expr *sum = add_call(arena, second, call, partial.result);
-    sum = EXPR_NEW(arena, EXPR_CAST, count->type, call.place, sum);
-    rewrite_define(
-        arena, map, count,
-        EXPR_NEW(arena, EXPR_COALESCE, count->type, call.place, sum, expr_integer(arena, 0)));
 }
 
 /* A grouping loses the order of its rows. This sorts them again: by where each first stood in
@@ -59,7 +25,7 @@ static Node *restore_order(Arena *arena, Node *first, SortKeyList order, Expr *v
         Column *number = window->windows.items[0].result;
         first->inputs.items[0] = window;
         AggregateCall least = {.kind = AGGREGATE_MIN, .result = rewrite_twin(arena, number)};
-        value = add_call(arena, first, least, number);
+        value = stages_add_call(arena, first, least, expr_column(arena, number));
     }
     Node *sort = node_new(arena, NODE_SORT, first, NULL);
     ARRAY_PUSH(arena, sort->order, (SortKey){.expr = value});
@@ -79,7 +45,7 @@ static Node *group_twice(Arena *arena, Node *aggregate, SortKeyList order)
     Expr *concatenated = NULL;
     ARRAY_EACH (call, calls) {
         if (!call->distinct) {
-            add_stages(arena, *call, first, aggregate, map);
+            stages_split(arena, *call, first, aggregate, map);
             continue;
         }
         call->distinct = false;
@@ -104,7 +70,7 @@ static bool fits_batch(const AggregateCall *call, AggregateList batch)
     const AggregateCall *first = &batch.items[0];
     if (call->distinct)
         return have_same_args(call, first);
-    return !first->distinct || has_two_stages(call);
+    return !first->distinct || stages_can_split(call);
 }
 
 static Batches form_batches(Arena *arena, AggregateList calls)
@@ -153,24 +119,18 @@ static ColumnList keys_of(const Node *part)
 
 static Node *join_batches(Arena *arena, const Node *aggregate, Batches batches, SortKeyList order)
 {
-    Node *input = aggregate->inputs.items[0], *result = NULL;
+    g_assert(batches.count > 1);
+    Node *input = aggregate->inputs.items[0];
     if (input->kind != NODE_SHARED)
         input = rewrite_share(arena, input, "aggregated rows");
-    ExprList keys = {0};
-    ARRAY_EACH (batch, batches) {
-        Node *part = compute_batch(arena, aggregate, *batch, input, order);
-        ExprList matches = {0};
-        for (int i = 0; i < aggregate->columns.count; i++) {
-            Expr *key = expr_column(arena, keys_of(part).items[i]);
-            if (result)
-                ARRAY_PUSH(arena, matches,
-                           rewrite_compare(arena, EXPR_NOT_DISTINCT, keys.items[i], key));
-            else
-                ARRAY_PUSH(arena, keys, key);
-        }
-        result = result ? rewrite_join(arena, JOIN_INNER, result, part, matches) : part;
+    Node *result = compute_batch(arena, aggregate, batches.items[0], input, order);
+    ColumnList keys = keys_of(result);
+    for (int i = 1; i < batches.count; i++) {
+        Node *part = compute_batch(arena, aggregate, batches.items[i], input, order);
+        result = rewrite_join(arena, JOIN_INNER, result, part,
+                              rewrite_match(arena, keys, keys_of(part)));
     }
-    return rewrite_map(arena, result, aggregate->columns, keys);
+    return rewrite_map(arena, result, aggregate->columns, rewrite_as_exprs(arena, keys));
 }
 
 static Node *remove_distinct(Arena *arena, Node *node)

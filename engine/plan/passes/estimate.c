@@ -10,6 +10,8 @@
 static const double UNKNOWN_SHARE = 0.1, UNKNOWN_BOUND_SHARE = 0.4, COMPUTED_EQUAL_SHARE = 0.02;
 /* No estimate is trusted to rule out more than this. */
 static const double LEAST_RANGE_SHARE = 0.005, LEAST_UNMATCHED_SHARE = 0.1;
+/* Estimates are rough, and a few rows are not worth another step. */
+static const double REQUIRED_GAIN = 2, LEAST_SAVING = 10000;
 
 /* Where columns are looked up; `only`, if there is one, stands for any column. */
 typedef struct {
@@ -309,14 +311,19 @@ JoinEstimate estimate_join(Arena *arena, NodeList scope, const Node *join)
 JoinCost estimate_join_cost(JoinKind kind, bool has_keys, double left, double right, double pairs)
 {
     double loop = has_keys ? 0 : left * right * COST_LOOP;
-    /* A probe of the right for a left row's existence stops at its first match; a left that is
-     * built must be read again, for the rows that had none. */
+    /* A test of existence stops at its first match. */
     double probed = kind >= JOIN_SEMI ? fmin(pairs, left) : pairs;
-    double reread = kind == JOIN_INNER || kind == JOIN_FULL ? 0 : left;
+    /* A left that is built is read again for its flags, and a LEFT join then stores its pairs. */
+    double reread = kind >= JOIN_SEMI ? left : kind == JOIN_LEFT ? left + pairs : 0;
     double right_built = right * COST_BUILD + left * COST_MISS + probed * COST_MATCH;
     double left_built = left * COST_BUILD + right * COST_MISS + (pairs + reread) * COST_MATCH;
     bool build_left = left_built < right_built && kind != JOIN_SINGLE;
     return (JoinCost){loop + (build_left ? left_built : right_built), build_left};
+}
+
+bool estimate_is_worthwhile(double saving, double cost)
+{
+    return saving > LEAST_SAVING && saving > REQUIRED_GAIN * cost;
 }
 
 static double count_groups(const Node *aggregate)

@@ -9,6 +9,7 @@
 /* For one row, in units of a probe that finds a match. */
 #define COST_MISS 0.2
 #define COST_MATCH 1.0
+#define COST_GROUP 1.0 /* to find and update a group that is there */
 #define COST_BUILD 4.0
 #define COST_LOOP 0.5 /* for one pair of a join with no keys */
 
@@ -49,6 +50,9 @@ typedef struct {
 
 /* Of the cheaper way to run a join that finds this many pairs. */
 JoinCost estimate_join_cost(JoinKind kind, bool has_keys, double left, double right, double pairs);
+
+/* Whether a rewrite that adds steps saves clearly more than it costs. */
+bool estimate_is_worthwhile(double saving, double cost);
 
 /* Sets `estimated_rows`, given those of the inputs. */
 void estimate_node(Arena *arena, Node *node);

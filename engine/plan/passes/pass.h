@@ -35,6 +35,8 @@ void pass_decorrelate(Optimiser *optimiser);
 void pass_distinct(Optimiser *optimiser);
 void pass_join_order(Optimiser *optimiser);
 void pass_restrict(Optimiser *optimiser);
+void pass_group_early(Optimiser *optimiser);
+void pass_ungroup(Optimiser *optimiser);
 void pass_estimate(Optimiser *optimiser);
 
 /* Fails unless every column is defined once and is offered where it is read. */

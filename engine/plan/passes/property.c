@@ -237,9 +237,14 @@ static bool matches_once(Arena *arena, const Node *join, int input, int depth)
 
 static bool join_is_unique(Arena *arena, const Node *join, ColumnList keys, int depth)
 {
-    bool keeps_left_rows_single = join->join >= JOIN_SINGLE ||
-                                  (join->join != JOIN_FULL && matches_once(arena, join, 1, depth));
-    return keeps_left_rows_single && is_unique(arena, join->inputs.items[0], keys, depth);
+    if (join->join == JOIN_FULL)
+        return false;
+    /* One side is tried, so that the proof stays linear in the depth of the joins. */
+    IdentityMap key_set = identity_set(arena, keys);
+    int side = join->join == JOIN_INNER && !property_offers_any(join->inputs.items[0], &key_set) &&
+               property_outer_columns(arena, join).count == 0;
+    return is_unique(arena, join->inputs.items[side], keys, depth) &&
+           (join->join >= JOIN_SINGLE || matches_once(arena, join, !side, depth));
 }
 
 static bool shared_is_unique(Arena *arena, const Node *reader, ColumnList keys, int depth)
@@ -259,7 +264,6 @@ static bool filter_is_unique(Arena *arena, const Node *filter, ColumnList keys, 
     return is_unique(arena, filter->inputs.items[0], fixed, depth);
 }
 
-/* Whether no two rows agree in all of `keys`, NULL agreeing with NULL. */
 static bool is_unique(Arena *arena, const Node *node, ColumnList keys, int depth)
 {
     switch (node->kind) {
@@ -288,6 +292,11 @@ static bool is_unique(Arena *arena, const Node *node, ColumnList keys, int depth
         return (node->kind == NODE_LIMIT && (node->limit == 0 || node->limit == 1)) ||
                is_unique(arena, node->inputs.items[0], keys, depth);
     }
+}
+
+bool property_is_unique(Arena *arena, const Node *node, ColumnList keys)
+{
+    return is_unique(arena, node, keys, 0);
 }
 
 bool property_matches_once(Arena *arena, const Node *join)

@@ -35,6 +35,8 @@ bool property_node_can_fail(const Node *node);
 bool property_is_null_with(const Expr *expr, const IdentityMap *columns);
 bool property_rejects_nulls(const Expr *condition, const IdentityMap *columns);
 
+/* Whether no two rows agree in all of `keys`, NULL agreeing with NULL. */
+bool property_is_unique(Arena *arena, const Node *node, ColumnList keys);
 /* Whether no left row can match two right rows. */
 bool property_matches_once(Arena *arena, const Node *join);
 bool property_has_one_row(const Node *node);

@@ -6,9 +6,6 @@
 #include "engine/plan/passes/estimate.h"
 #include "engine/plan/passes/pass.h"
 
-/* Estimates are rough, and a few rows are not worth two more steps. */
-static const double REQUIRED_GAIN = 2, LEAST_SAVING = 10000;
-
 static Node *find_grouping(Node *node)
 {
     while (node->kind == NODE_MAP || node->kind == NODE_FILTER)
@@ -39,10 +36,10 @@ static bool pays(const Node *semi, const Node *grouping)
 {
     double rows = semi->inputs.items[0]->estimated_rows;
     double saving = (1 - semi->estimated_rows / rows) *
-                    (rows * COST_MATCH + grouping->estimated_rows * 2 * COST_BUILD);
+                    (rows * COST_GROUP + grouping->estimated_rows * 2 * COST_BUILD);
     double cost = semi->inputs.items[1]->estimated_rows * 2 * COST_BUILD + rows * COST_MISS +
                   semi->estimated_rows * COST_MATCH;
-    return saving > LEAST_SAVING && saving > REQUIRED_GAIN * cost;
+    return estimate_is_worthwhile(saving, cost);
 }
 
 static bool restrict_side(Arena *arena, Node *join, int side)

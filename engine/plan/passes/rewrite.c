@@ -66,6 +66,7 @@ IdentityMap rewrite_definitions(Arena *arena, const Node *node)
 IdentityMap rewrite_renaming(Arena *arena, ColumnList from, ColumnList to)
 {
     IdentityMap definitions = {0};
+    g_assert(from.count == to.count);
     for (int i = 0; i < from.count; i++)
         identity_put(arena, &definitions, from.items[i], expr_column(arena, to.items[i]));
     return definitions;
@@ -141,6 +142,24 @@ void rewrite_add_terms(Arena *arena, ExprKind kind, Expr *expr, ExprList *terms)
     }
     ARRAY_EACH (arg, expr->args)
         rewrite_add_terms(arena, kind, *arg, terms);
+}
+
+ExprList rewrite_as_exprs(Arena *arena, ColumnList columns)
+{
+    ExprList exprs = {0};
+    ARRAY_EACH (column, columns)
+        ARRAY_PUSH(arena, exprs, expr_column(arena, *column));
+    return exprs;
+}
+
+ExprList rewrite_match(Arena *arena, ColumnList left, ColumnList right)
+{
+    ExprList matches = {0};
+    for (int i = 0; i < left.count && i < right.count; i++)
+        ARRAY_PUSH(arena, matches,
+                   rewrite_compare(arena, EXPR_NOT_DISTINCT, expr_column(arena, left.items[i]),
+                                   expr_column(arena, right.items[i])));
+    return matches;
 }
 
 /* Appends the items of one array to another of its kind. */

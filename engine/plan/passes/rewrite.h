@@ -40,6 +40,9 @@ Expr *rewrite_is_true(Arena *arena, Expr *condition);
 Expr *rewrite_connect(Arena *arena, ExprKind kind, ExprList terms);
 /* Appends the terms of `expr` if it is of this kind, else `expr` itself. */
 void rewrite_add_terms(Arena *arena, ExprKind kind, Expr *expr, ExprList *terms);
+ExprList rewrite_as_exprs(Arena *arena, ColumnList columns);
+/* The conditions that each of `left` is not distinct from the one at its place in `right`. */
+ExprList rewrite_match(Arena *arena, ColumnList left, ColumnList right);
 /* Both give a new list. */
 ColumnList rewrite_copy_columns(Arena *arena, ColumnList columns);
 ExprList rewrite_concat(Arena *arena, ExprList first, ExprList second);
