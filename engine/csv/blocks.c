@@ -44,14 +44,14 @@ static bool fill(CsvBlocks *blocks, CsvBlock *block, size_t wanted, bool *last, 
     return true;
 }
 
-/* How much of the block may be handed out. A CR at its end may be half of a CRLF; and blank lines
- * in a table of one column are rows only if a value follows. */
+/* How much of the block may be handed out. What a CR is depends on the bytes after it; and blank
+ * lines in a table of one column are rows only if a value follows. */
 static size_t settled_length(const CsvBlocks *blocks, const CsvBlock *block, bool last)
 {
     if (last)
         return block->length;
     return blocks->dialect->width == 1 ? without_blank_lines(blocks, block->bytes, block->length)
-                                       : block->length - 1;
+                                       : block->length - CSV_LOOKAHEAD;
 }
 
 bool csv_blocks_next(CsvBlocks *blocks, CsvBlock *block, GError **error)

@@ -26,11 +26,10 @@ static Text top_text(const Top *top)
     return (Text){top->bytes + top->begin, (int64_t)(top->end - top->begin)};
 }
 
-/* Holds back the last byte, since a CR there may be half of a CRLF. */
 static Text top_sample(const Top *top)
 {
     Text text = top_text(top);
-    return (Text){text.bytes, text.length - !top->ended};
+    return (Text){text.bytes, text.length - (top->ended ? 0 : CSV_LOOKAHEAD)};
 }
 
 static bool top_fill(Top *top, size_t wanted, GError **error)
@@ -59,12 +58,11 @@ static bool top_fill(Top *top, size_t wanted, GError **error)
 static bool top_skip_line(Top *top, GError **error)
 {
     for (;;) {
-        if (top->end - top->begin < 2 && !top_fill(top, SAMPLE_BYTES, error))
+        if (top->end - top->begin <= CSV_LOOKAHEAD && !top_fill(top, SAMPLE_BYTES, error))
             return false;
         if (top->begin == top->end)
             return true;
-        char byte = top->bytes[top->begin++];
-        if (byte == '\n' || (byte == '\r' && top->bytes[top->begin] != '\n')) {
+        if (csv_ends_line(top->bytes + top->begin++)) {
             top->line++;
             return true;
         }

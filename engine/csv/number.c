@@ -2,31 +2,19 @@
  */
 #include "engine/csv/number.h"
 
+#include "engine/types/parse.h"
+#include "engine/types/print.h"
+
 #include <float.h>
 #include <glib.h>
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-const int64_t csv_powers_of_ten[] = {1,
-                                     10,
-                                     100,
-                                     1000,
-                                     10000,
-                                     100000,
-                                     1000000,
-                                     10000000,
-                                     100000000,
-                                     1000000000,
-                                     10000000000,
-                                     100000000000,
-                                     1000000000000,
-                                     10000000000000,
-                                     100000000000000,
-                                     1000000000000000,
-                                     10000000000000000,
-                                     100000000000000000,
-                                     1000000000000000000};
+#define POWERS_FROM(first)                                                                         \
+    (first), (first) * 10, (first) * 100, (first) * 1000, (first) * 10000, (first) * 100000
+
+const int64_t csv_powers_of_ten[] = {1, POWERS_FROM(INT64_C(10)), POWERS_FROM(INT64_C(10000000)),
+                                     POWERS_FROM(INT64_C(10000000000000))};
 
 enum {
     LONGEST_NUMBER = 400, /* any double, written out in full */
@@ -121,29 +109,28 @@ static bool take_exponent(Cursor *cursor, int *exponent)
     return true;
 }
 
+/* Infinite if the value is too large or too small for a double. */
+static double parse_real(const char *digits, size_t count, int exponent)
+{
+    char plain[LONGEST_NUMBER + PRINT_MAX_BYTES];
+    char *end = mempcpy(plain, digits, count);
+    *end++ = 'e';
+    end = datum_print((Type){.kind = TYPE_INTEGER}, (Datum){.exact = exponent}, end);
+    Datum datum;
+    return datum_parse((Type){.kind = TYPE_DOUBLE}, (Text){plain, end - plain}, &datum) ? datum.real
+                                                                                        : INFINITY;
+}
+
+/* One operation on two exact doubles rounds correctly. */
 static double nearest_real(uint64_t digits, int exponent)
 {
     if (ABS(exponent) <= NUMBER_MAX_DIGITS && digits >> DBL_MANT_DIG == 0) {
         double power = (double)csv_powers_of_ten[ABS(exponent)];
         return exponent < 0 ? (double)digits / power : (double)digits * power;
     }
-#if LDBL_MANT_DIG == 64
-    /* Both operands are exact, so the result is right to 64 bits. Rounding that again to 53 goes
-     * wrong only from exactly half way. */
-    enum { EXACT_POWERS = 27, DROPPED = 0x7ff, HALF_WAY = 0x400 };
-    if (ABS(exponent) <= EXACT_POWERS) {
-        long double power = (long double)csv_powers_of_ten[ABS(exponent) / 2] *
-                            (long double)csv_powers_of_ten[(ABS(exponent) + 1) / 2];
-        long double wide = exponent < 0 ? (long double)digits / power : (long double)digits * power;
-        uint64_t significand;
-        memcpy(&significand, &wide, sizeof significand);
-        if ((significand & DROPPED) != HALF_WAY)
-            return (double)wide;
-    }
-#endif
-    char plain[48];
-    g_snprintf(plain, sizeof plain, "%" PRIu64 "e%d", digits, exponent);
-    return g_ascii_strtod(plain, NULL);
+    char plain[PRINT_MAX_BYTES];
+    const char *end = datum_print((Type){.kind = TYPE_DECIMAL}, (Datum){.exact = digits}, plain);
+    return parse_real(plain, (size_t)(end - plain), exponent);
 }
 
 double csv_number_to_real(int64_t digits, int scale)
@@ -155,14 +142,13 @@ double csv_number_to_real(int64_t digits, int scale)
 /* For more digits than a Cursor keeps. */
 static double long_real(const char *at, const char *end, int exponent)
 {
-    char plain[LONGEST_NUMBER + 16];
+    char plain[LONGEST_NUMBER];
     size_t length = 0;
     for (; at < end; at++) {
         if (is_digit(*at))
             plain[length++] = *at;
     }
-    g_snprintf(plain + length, sizeof plain - length, "e%d", exponent);
-    return g_ascii_strtod(plain, NULL);
+    return parse_real(plain, length, exponent);
 }
 
 bool csv_number_read(Text text, char mark, Number *number)
@@ -203,7 +189,7 @@ bool csv_number_read(Text text, char mark, Number *number)
     double real = cursor.significant <= KEPT_DIGITS ? nearest_real(cursor.digits, exponent)
                                                     : long_real(text.bytes, digits_end, exponent);
     number->real = negative && real != 0 ? -real : real;
-    return isfinite(real) && (real != 0 || cursor.significant == 0);
+    return isfinite(real);
 }
 
 bool csv_number_has_unit(Text text)

@@ -173,9 +173,11 @@ static void gather(CsvRows *rows, uint32_t column)
             cells[row] = (Cell){around[0] + 1, -1};
             continue;
         }
-        /* Outside quotes, a CR can be in a field only as the first half of a CRLF. */
+        /* Outside quotes, a CR can be in a field only as part of its line's end. */
         uint32_t begin = around[column] + 1, end = around[column + 1];
-        cells[row] = cell_between(begin, end - (end > begin && bytes[end - 1] == '\r'));
+        while (end > begin && bytes[end - 1] == '\r')
+            end--;
+        cells[row] = cell_between(begin, end);
     }
 }
 

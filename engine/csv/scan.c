@@ -65,14 +65,23 @@ TEMPLATE uint64_t find_quoted(const CsvSyntax *syntax, const char *bytes, size_t
     }
 }
 
+/* The CRs that end a line by themselves. `next` is the byte after the word. */
+TEMPLATE uint64_t lone_returns(Masks masks, const char *next)
+{
+    uint64_t joined = masks.returns & (masks.feeds >> 1 | (uint64_t)(next[0] == '\n') << 63);
+    joined |= joined >> 1 | (uint64_t)((next[0] == '\r') & (next[1] == '\n')) << 63;
+    return masks.returns & ~joined;
+}
+
 TEMPLATE Word scan_word(const CsvSyntax *syntax, Text text, size_t at, State *state,
                         ClassifyFunc *classify)
 {
     Masks masks = classify(text.bytes + at, syntax->delimiter);
     size_t left = (size_t)text.length - at;
     uint64_t valid = left < WORD_BYTES ? (UINT64_C(1) << left) - 1 : UINT64_MAX;
-    uint64_t before_feed = masks.feeds >> 1 | (uint64_t)(text.bytes[at + WORD_BYTES] == '\n') << 63;
-    uint64_t line_ends = (masks.feeds | (masks.returns & ~before_feed)) & valid;
+    uint64_t line_ends = masks.feeds & valid;
+    if (masks.returns)
+        line_ends |= lone_returns(masks, text.bytes + at + WORD_BYTES) & valid;
     uint64_t breaks = line_ends | (masks.delimiters & valid), quotes = masks.quotes & valid;
     state->high |= masks.high & valid;
     if (!(quotes | state->inside | state->closed)) {

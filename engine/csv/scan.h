@@ -1,11 +1,12 @@
 /* The scanner finds the separators and line ends that are outside quotes, 64 bytes at a time.
  *
- * A line ends at LF, or at a CR with no LF after it; the CR of a CRLF is left in the last field. A
- * quote opens only at the start of a field, or right after a closing quote. A record is a line, or
- * several if a quoted field spans them.
+ * A line ends at LF, CRLF or a lone CR; and at CR CR LF, which is what a CRLF becomes when it is
+ * written in text mode on Windows. The CRs before an LF are left in the last field. A quote opens
+ * only at the start of a field, or right after a closing quote. A record is a line, or several if a
+ * quoted field spans them.
  *
- * Text must start at the start of a record, and be followed by CSV_PADDING readable bytes, the
- * first of which is taken to be the file's next byte. */
+ * Text must start at the start of a record, and be followed by CSV_PADDING readable bytes, of which
+ * the first CSV_LOOKAHEAD are taken to be the file's next. */
 #pragma once
 
 #include "engine/csv/source.h"

@@ -88,7 +88,7 @@ bool csv_check_encoding(const CsvSource *source, Text text, int64_t line, GError
         return true;
     const char *from = text.bytes, *to = bad;
     for (const char *at = text.bytes; at < bad; at++) {
-        if (*at == '\n' || (*at == '\r' && at[1] != '\n')) {
+        if (csv_ends_line(at)) {
             line++;
             from = at + 1;
         }

@@ -19,8 +19,13 @@ enum {
     CSV_MAX_ROW_BYTES = 64 << 20,
 };
 
-/* Text that is scanned can be read this far past its end. */
-enum { CSV_PADDING = 128 };
+/* Text that is scanned can be read this far past its end; so many of those bytes can matter. */
+enum { CSV_PADDING = 128, CSV_LOOKAHEAD = 2 };
+
+static inline bool csv_ends_line(const char *at)
+{
+    return *at == '\n' || (*at == '\r' && at[1] != '\n' && (at[1] != '\r' || at[2] != '\n'));
+}
 
 typedef enum { COMPRESSION_NONE, COMPRESSION_GZIP, COMPRESSION_ZSTD } Compression;
 

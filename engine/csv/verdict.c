@@ -198,6 +198,12 @@ static Reading choose_numbers(const Case *matter, Readings readings)
     Reading reading = readings & 1U << READING_POINT ? READING_POINT : READING_COMMA;
     if (readings == READINGS_NUMBER && (evidence->shapes[reading].flags & SHAPE_MARKED))
         reading = choose_mark(matter);
+    else if (reading == READING_COMMA && !matter->table->delimiter &&
+             (matter->rules->readings & 1U << READING_POINT) &&
+             (evidence->shapes[reading].flags & SHAPE_GROUPED))
+        return keep_text(matter, &evidence->against[READING_POINT],
+                         "has a decimal comma, which files with another separator may not share",
+                         advise_decimal());
     if (reading == READING_TEXT || matter->verdict->note)
         return reading;
     Shape shape = evidence->shapes[reading];

@@ -1,0 +1,148 @@
+/* Drives the CSV reader by itself, and writes down all that it finds. However the file is cut, and
+ * whichever scanner runs, the digest must be the same. */
+#pragma once
+
+#include "engine/csv/verdict.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef struct {
+    size_t block_size;
+    int max_rows;
+    Scanner scanner;
+} Cutting;
+
+typedef struct {
+    CsvSource source;
+    CsvDialect dialect;
+    GPtrArray *names;
+    ColumnRules *rules;
+    Evidence *evidence;
+    GPtrArray *cells; /* a GString for each column */
+    int64_t quirks[QUIRK_COUNT];
+} Digest;
+
+static inline bool digest_piece(Digest *digest, CsvRows *rows, ValuesScratch *scratch,
+                                GError **error)
+{
+    if (!csv_rows_next(rows, error))
+        return false;
+    for (int column = 0; rows->count && column < digest->dialect.width; column++) {
+        Cells cells;
+        Values values;
+        if (!csv_rows_column(rows, column, &cells, error))
+            return false;
+        csv_values_read(cells, &digest->rules[column], READINGS_ALL, scratch, &values);
+        evidence_add(&digest->evidence[column], &values, rows, cells);
+        for (int row = 0; row < cells.count; row++) {
+            Text text = cells_text(cells, row);
+            GString *out = digest->cells->pdata[column];
+            g_string_append_len(out, text.bytes, MAX(text.length, 0));
+            g_string_append_c(out, text.length < 0 ? '~' : '|');
+        }
+    }
+    for (int quirk = 0; quirk < QUIRK_COUNT; quirk++)
+        digest->quirks[quirk] += rows->quirks[quirk].count;
+    return true;
+}
+
+static inline bool digest_rows(Digest *digest, CsvInput *input, MemAccount *account,
+                               Cutting cutting, GError **error)
+{
+    Buffer empty = {.account = account};
+    CsvBlocks blocks = {&digest->source, &digest->dialect, input, cutting.block_size,
+                        .carry = empty};
+    CsvBlock block = {.buffer = empty};
+    CsvRows rows = {.memory = empty};
+    g_auto(Buffer) scratch = empty;
+    bool read = buffer_reserve(&scratch, sizeof(ValuesScratch), error);
+    while (read && (read = csv_blocks_next(&blocks, &block, error)) && block.length) {
+        read = csv_rows_start(&rows, &blocks, &block, cutting.max_rows, error);
+        while (read && csv_rows_remain(&rows))
+            read = digest_piece(digest, &rows, (ValuesScratch *)scratch.bytes, error);
+    }
+    buffer_release(&blocks.carry);
+    buffer_release(&block.buffer);
+    buffer_release(&rows.memory);
+    return read;
+}
+
+static inline bool digest_verdicts(const Digest *digest, GString *out, GError **error)
+{
+    Circumstances table = {"t", &digest->source.label, digest->dialect.syntax.delimiter, false};
+    for (int column = 0; column < digest->dialect.width; column++)
+        table.decimal_commas |=
+            verdict_proves_decimal_commas(&digest->evidence[column], &digest->rules[column]);
+    for (int column = 0; column < digest->dialect.width; column++) {
+        const char *name = digest->names->pdata[column];
+        const GString *cells = digest->cells->pdata[column];
+        const Witness *against = digest->evidence[column].against;
+        Verdict verdict;
+        bool reached = verdict_reach(&table, name, &digest->evidence[column],
+                                     &digest->rules[column], &verdict, error);
+        g_assert_true(!verdict.note || g_utf8_validate(verdict.note, -1, NULL));
+        verdict_clear(&verdict);
+        if (!reached)
+            return false;
+        g_string_append_printf(out, "%s: reading %d, type %d(%d), lines %d %d\n", name,
+                               verdict.reading, verdict.type.kind, verdict.type.scale,
+                               (int)against[READING_DAY_FIRST].line,
+                               (int)against[READING_POINT].line);
+        g_string_append_len(out, cells->str, (gssize)cells->len);
+    }
+    for (int quirk = 0; quirk < QUIRK_COUNT; quirk++)
+        g_string_append_printf(out, "\n%d", (int)digest->quirks[quirk]);
+    return true;
+}
+
+static inline void digest_free_string(void *string)
+{
+    g_string_free(string, true);
+}
+
+/* NULL if the file cannot be read. */
+static inline GString *digest_file(Text content, const TableSettings *settings, MemAccount *account,
+                                   Cutting cutting)
+{
+    int fd = memfd_create("t.csv", MFD_CLOEXEC);
+    g_assert_cmpint(write(fd, content.bytes, (size_t)content.length), ==, content.length);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(digest_free_string);
+    g_autoptr(GError) error = NULL;
+    Digest digest = {
+        {path, "t.csv", "t", settings, COMPRESSION_NONE, ','}, .names = names, .cells = cells};
+    g_autoptr(CsvInput) input = csv_input_open(&digest.source, &error);
+    g_assert_no_error(error);
+    close(fd);
+    bool read = csv_dialect_find(&digest.source, input, &digest.dialect, names, &error);
+    digest.dialect.syntax.scanner = cutting.scanner;
+    g_autofree ColumnRules *rules = digest.rules = g_new(ColumnRules, names->len);
+    g_autofree Evidence *evidence = g_new0(Evidence, names->len);
+    digest.evidence = evidence;
+    for (guint column = 0; read && column < names->len; column++) {
+        read = csv_column_rules(&digest.source, names->pdata[column], &rules[column], &error);
+        g_ptr_array_add(cells, g_string_new(NULL));
+    }
+    g_autoptr(GString) out = g_string_new(NULL);
+    read = read && (!names->len || digest_rows(&digest, input, account, cutting, &error)) &&
+           digest_verdicts(&digest, out, &error);
+    g_assert_true(read || g_utf8_validate(error->message, -1, NULL));
+    return read ? g_steal_pointer(&out) : NULL;
+}
+
+/* Returns whether the file can be read. */
+static inline bool digests_agree(Text content, const TableSettings *settings, MemAccount *account,
+                                 Cutting cutting)
+{
+    Cutting whole = {1 << 16, PIECE_MAX_ROWS, csv_best_scanner()};
+    g_autoptr(GString) expected = digest_file(content, settings, account, whole);
+    g_autoptr(GString) got = digest_file(content, settings, account, cutting);
+    g_assert_cmpint(got != NULL, ==, expected != NULL);
+    if (got) {
+        g_assert_cmpstr(got->str, ==, expected->str);
+        g_assert_true(g_string_equal(got, expected));
+    }
+    return got;
+}
