@@ -1,0 +1,83 @@
+/* The runtime functions behind SQL. Positions and counts in text are of characters, from 1. The
+ * binder checks the arguments' types, and says in its tables which functions can fail. */
+#pragma once
+
+#include "engine/runtime/runtime.h"
+
+/* For those that have no use for their context. */
+#define RT_DEFINE(name)                                                                            \
+    RtStatus name(RtContext *context __attribute__((unused)), Datum *result, const Datum *args)
+
+/* like.c */
+RtFunc rt_starts_with, rt_ends_with, rt_contains; /* (text, part) */
+RtFunc rt_like_parts; /* (text, prefix, suffix, n, the n parts that lie between them, in order) */
+RtFunc rt_like;       /* (text, pattern, escape character or nothing) */
+
+/* slices.c: the results point into the text. */
+RtFunc rt_length, rt_octet_length, rt_ascii; /* (text) */
+RtFunc rt_strpos;                            /* (text, part) */
+RtFunc rt_substring;                         /* (text, start, count) */
+RtFunc rt_substring_from;                    /* (text, start) */
+RtFunc rt_left, rt_right;                    /* (text, count) */
+RtFunc rt_ltrim, rt_rtrim, rt_btrim;         /* (text, characters) */
+RtFunc rt_split_part;                        /* (text, separator, n) */
+
+/* strings.c */
+RtFunc rt_concat;        /* (n, n texts) */
+RtFunc rt_replace;       /* (text, from, to) */
+RtFunc rt_translate;     /* (text, from, to) */
+RtFunc rt_repeat;        /* (text, times) */
+RtFunc rt_reverse;       /* (text) */
+RtFunc rt_lpad, rt_rpad; /* (text, length, fill) */
+RtFunc rt_chr;           /* (code point) */
+
+/* numbers.c */
+RtFunc rt_floor, rt_ceil, rt_trunc, rt_sqrt; /* (double) */
+RtFunc rt_round_double, rt_trunc_double;     /* (double, places) */
+RtFunc rt_double_to_integer;                 /* (double); halves go to the even neighbour */
+RtFunc rt_within;                            /* (exact, limit): itself, unless further from 0 */
+RtFunc rt_floor_divide;                      /* (64-bit exact, positive divisor) */
+RtFunc rt_bit_and, rt_bit_or, rt_bit_xor, rt_shift_left, rt_shift_right, rt_gcd; /* two integers */
+
+/* dates.c */
+RtFunc rt_year, rt_month, rt_day, rt_day_of_week, rt_iso_day_of_week, rt_day_of_year, rt_week,
+    rt_iso_year, rt_last_day;  /* (date) */
+RtFunc rt_month_start;         /* (date, months in a period: a divisor of 12) */
+RtFunc rt_make_date;           /* (year, month, day) */
+RtFunc rt_make_time;           /* (hour, minute, seconds as a double): microseconds */
+RtFunc rt_date_of, rt_time_of; /* (timestamp): its date; the microseconds since midnight */
+RtFunc rt_add_interval;        /* (timestamp, interval) */
+RtFunc rt_age;                 /* (later timestamp, earlier timestamp) */
+RtFunc rt_interval_months, rt_interval_micros, rt_interval_length; /* (interval) */
+RtFunc rt_scale_interval;                                          /* (interval, double) */
+
+/* host/casts.c */
+RtFunc rt_print;             /* (value, its TypeKind, its scale) */
+RtFunc rt_parse;             /* (text, TypeKind, scale) */
+RtFunc rt_double_to_decimal; /* (double, scale) */
+RtFunc rt_round_exact;       /* (exact, its scale, places, whether to truncate, limit) */
+
+/* host/letters.c */
+RtFunc rt_lower, rt_upper, rt_initcap, rt_strip_accents, rt_md5, rt_sha256; /* (text) */
+RtFunc rt_levenshtein;                                                      /* (text, text) */
+
+/* host/maths.c: of doubles */
+RtFunc rt_exp, rt_ln, rt_log10, rt_log2, rt_cbrt, rt_sin, rt_cos, rt_tan, rt_asin, rt_acos, rt_atan,
+    rt_sinh, rt_cosh, rt_tanh, rt_asinh, rt_acosh, rt_atanh;
+RtFunc rt_power, rt_fmod, rt_atan2, rt_log; /* the last is (base, value) */
+RtFunc rt_great_circle;                     /* two pairs of degrees of latitude and longitude */
+
+/* host/regex.c */
+RtFunc rt_regexp_matches, rt_regexp_count; /* (text, pattern, flags) */
+RtFunc rt_regexp_extract;                  /* (text, pattern, group, flags); empty with no match */
+RtFunc rt_regexp_substr;                   /* (text, pattern); NULL with no match */
+RtFunc rt_regexp_substring;                /* the same, but the first group if there is one */
+RtFunc rt_regexp_replace;                  /* (text, pattern, replacement, flags) */
+RtFunc rt_similar_pattern;                 /* (pattern of SIMILAR TO, escape): as a regex */
+
+/* host/date_format.c */
+RtFunc rt_to_char, rt_strftime;      /* (timestamp, format) */
+RtFunc rt_to_timestamp, rt_strptime; /* (text, format) */
+
+/* host/number_format.c */
+RtFunc rt_number_to_char; /* (number as it prints, format) */

@@ -1,0 +1,110 @@
+/* Text functions that need Unicode's tables or a library. */
+#include "engine/runtime/text.h"
+
+#include <glib.h>
+#include <string.h>
+
+typedef enum { CASE_LOWER, CASE_UPPER, CASE_INITIALS } LetterCase;
+
+static void write_character(TextWriter *writer, gunichar character)
+{
+    char bytes[6];
+    text_write(writer, (Text){bytes, g_unichar_to_utf8(character, bytes)});
+}
+
+/* A character at a time, by rules that do not depend on the locale. */
+static RtStatus change_case(RtContext *context, Datum *result, Text text, LetterCase wanted)
+{
+    TextWriter writer = {context, 0};
+    bool in_word = false;
+    for (int64_t at = 0; at < text.length; at += utf8_width(text.bytes[at])) {
+        gunichar character = g_utf8_get_char(text.bytes + at);
+        bool upper = wanted == CASE_UPPER || (wanted == CASE_INITIALS && !in_word);
+        write_character(&writer,
+                        upper ? g_unichar_toupper(character) : g_unichar_tolower(character));
+        in_word = g_unichar_isalnum(character) || g_unichar_ismark(character);
+    }
+    return text_finish(&writer, result);
+}
+
+static RtStatus change_case_quickly(RtContext *context, Datum *result, Text text, LetterCase wanted)
+{
+    if (text_characters(text) != text.length)
+        return change_case(context, result, text, wanted);
+    char *out, first = wanted == CASE_UPPER ? 'a' : 'A';
+    RtStatus status = text_reserve(context, result, text.length, &out);
+    for (int64_t i = 0; status == RT_OK && i < text.length; i++)
+        out[i] = (char)(text.bytes[i] ^ ((uint8_t)(text.bytes[i] - first) < 26) << 5);
+    return status;
+}
+
+RT_DEFINE(rt_lower)
+{
+    return change_case_quickly(context, result, args[0].text, CASE_LOWER);
+}
+
+RT_DEFINE(rt_upper)
+{
+    return change_case_quickly(context, result, args[0].text, CASE_UPPER);
+}
+
+RT_DEFINE(rt_initcap)
+{
+    return change_case(context, result, args[0].text, CASE_INITIALS);
+}
+
+RT_DEFINE(rt_strip_accents)
+{
+    Text text = args[0].text;
+    TextWriter writer = {context, 0};
+    for (int64_t at = 0; at < text.length; at += utf8_width(text.bytes[at])) {
+        gunichar character = g_utf8_get_char(text.bytes + at), base, mark;
+        while (g_unichar_decompose(character, &base, &mark) && (!mark || g_unichar_ismark(mark)))
+            character = base;
+        if (g_unichar_type(character) != G_UNICODE_NON_SPACING_MARK)
+            write_character(&writer, character);
+    }
+    return text_finish(&writer, result);
+}
+
+static RtStatus checksum(RtContext *context, Datum *result, Text text, GChecksumType type)
+{
+    g_autofree char *digits =
+        g_compute_checksum_for_data(type, (const guchar *)text.bytes, (gsize)text.length);
+    TextWriter writer = {context, 0};
+    text_write(&writer, (Text){digits, (int64_t)strlen(digits)});
+    return text_finish(&writer, result);
+}
+
+RT_DEFINE(rt_md5)
+{
+    return checksum(context, result, args[0].text, G_CHECKSUM_MD5);
+}
+
+RT_DEFINE(rt_sha256)
+{
+    return checksum(context, result, args[0].text, G_CHECKSUM_SHA256);
+}
+
+RT_DEFINE(rt_levenshtein)
+{
+    enum { MAX_CHARACTERS = 1000 };
+    Text a = args[0].text, b = args[1].text;
+    int64_t width = text_characters(b);
+    if (width > MAX_CHARACTERS || text_characters(a) > MAX_CHARACTERS)
+        return rt_fail(context, "levenshtein takes texts of up to 1,000 characters", NO_CULPRIT);
+    int distances[MAX_CHARACTERS + 1] = {0}; /* from what has been read of a to each start of b */
+    for (int j = 0; j <= width; j++)
+        distances[j] = j;
+    for (int64_t i = 0; i < a.length; i += utf8_width(a.bytes[i])) {
+        int diagonal = distances[0]++;
+        for (int64_t j = 1, at = 0; j <= width; j++, at += utf8_width(b.bytes[at])) {
+            int replaced = diagonal + !text_has_at(b, at, text_character(a, i));
+            diagonal = distances[j];
+            int shifted = MIN(diagonal, distances[j - 1]) + 1;
+            distances[j] = MIN(replaced, shifted);
+        }
+    }
+    result->exact = distances[width];
+    return RT_OK;
+}

@@ -1,0 +1,72 @@
+/* Functions from the mathematics library. A result that is not finite is an error. */
+#include "engine/runtime/text.h"
+
+#include <math.h>
+
+/* The mean radius. */
+#define EARTH_RADIUS_KM 6371.0088
+
+static RtStatus give_finite(RtContext *context, Datum *result, double value, const char *cause)
+{
+    result->real = value + 0.0; /* never minus zero */
+    return isfinite(value) ? RT_OK : rt_fail(context, cause, NO_CULPRIT);
+}
+
+#define MATHS(name, value, cause)                                                                  \
+    RT_DEFINE(name)                                                                                \
+    {                                                                                              \
+        return give_finite(context, result, value, cause);                                         \
+    }
+
+#define X (args[0].real)
+#define Y (args[1].real)
+
+static const char TOO_LARGE[] = "overflow: the result is too large for a double";
+static const char NO_LOGARITHM[] = "only a number above zero has a logarithm";
+static const char NOT_DEFINED[] = "the argument is outside the function's domain";
+
+static double logarithm(double base, double value)
+{
+    if (base <= 0)
+        return NAN;
+    /* Whole powers of the usual bases then come out whole. */
+    return base == 2 ? log2(value) : log10(value) / log10(base);
+}
+
+/* The arc tangent form, which is accurate for near and for opposite points alike. */
+static double great_circle(const Datum *args)
+{
+    double radians = M_PI / 180, from = args[0].real * radians, to = args[2].real * radians;
+    double across = (args[3].real - args[1].real) * radians;
+    if (fabs(args[0].real) > 90 || fabs(args[2].real) > 90)
+        return NAN;
+    return EARTH_RADIUS_KM * atan2(hypot(cos(to) * sin(across),
+                                         cos(from) * sin(to) - sin(from) * cos(to) * cos(across)),
+                                   sin(from) * sin(to) + cos(from) * cos(to) * cos(across));
+}
+
+MATHS(rt_exp, exp(X), TOO_LARGE)
+MATHS(rt_ln, log(X), NO_LOGARITHM)
+MATHS(rt_log10, log10(X), NO_LOGARITHM)
+MATHS(rt_log2, log2(X), NO_LOGARITHM)
+MATHS(rt_log, logarithm(X, Y), X == 1 ? "division by zero" : NO_LOGARITHM)
+MATHS(rt_cbrt, (double)cbrtl(X), NULL)
+MATHS(rt_sin, sin(X), NULL)
+MATHS(rt_cos, cos(X), NULL)
+MATHS(rt_tan, tan(X), NULL)
+MATHS(rt_asin, asin(X), NOT_DEFINED)
+MATHS(rt_acos, acos(X), NOT_DEFINED)
+MATHS(rt_atan, atan(X), NULL)
+MATHS(rt_atan2, atan2(X, Y), NULL)
+MATHS(rt_sinh, sinh(X), TOO_LARGE)
+MATHS(rt_cosh, cosh(X), TOO_LARGE)
+MATHS(rt_tanh, tanh(X), NULL)
+MATHS(rt_asinh, asinh(X), NULL)
+MATHS(rt_acosh, acosh(X), NOT_DEFINED)
+MATHS(rt_atanh, atanh(X), NOT_DEFINED)
+MATHS(rt_power, pow(X, Y),
+      X == 0                   ? "division by zero"
+      : X < 0 && Y != trunc(Y) ? "a negative number has no fractional power"
+                               : TOO_LARGE)
+MATHS(rt_fmod, fmod(X, Y), "division by zero")
+MATHS(rt_great_circle, great_circle(args), "a latitude must be from -90 to 90")

@@ -1,0 +1,287 @@
+/* Regular expressions, through PCRE2. As in PostgreSQL, `.` matches a line break and `$` only the
+ * end. Each thread keeps the patterns it last compiled. */
+#include "engine/runtime/text.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <glib.h>
+#include <pcre2.h>
+#include <string.h>
+
+enum { CACHED_PATTERNS = 32, MATCH_LIMIT = 10 * 1000 * 1000, MEMORY_LIMIT_KIB = 8 << 10 };
+
+typedef struct {
+    char *pattern;
+    int64_t length;
+    uint32_t options;
+    pcre2_code *code;
+    pcre2_match_data *match;
+} Regex;
+
+typedef struct {
+    Regex regexes[CACHED_PATTERNS];
+    int next_evicted;
+    pcre2_match_context *limits;
+    pcre2_jit_stack *stack;
+    char cause[200];
+} RegexCache;
+
+/* One search through one text. */
+typedef struct {
+    RtContext *context;
+    const Regex *regex;
+    Text text;
+    bool global;
+    int64_t next; /* where the next match may start */
+    int groups;   /* that the latest match set */
+} Search;
+
+static void regex_clear(Regex *regex)
+{
+    g_free(regex->pattern);
+    pcre2_code_free(regex->code);
+    pcre2_match_data_free(regex->match);
+}
+
+static void cache_free(void *pointer)
+{
+    RegexCache *cache = pointer;
+    for (int i = 0; i < CACHED_PATTERNS; i++)
+        regex_clear(&cache->regexes[i]);
+    pcre2_match_context_free(cache->limits);
+    pcre2_jit_stack_free(cache->stack);
+    g_free(cache);
+}
+
+static RegexCache *cache_of(RtContext *context)
+{
+    if (!context->cache) {
+        RegexCache *cache = g_new0(RegexCache, 1);
+        cache->limits = pcre2_match_context_create(NULL);
+        cache->stack = pcre2_jit_stack_create(32 << 10, (size_t)MEMORY_LIMIT_KIB << 10, NULL);
+        pcre2_set_match_limit(cache->limits, MATCH_LIMIT);
+        pcre2_set_heap_limit(cache->limits, MEMORY_LIMIT_KIB);
+        pcre2_jit_stack_assign(cache->limits, NULL, cache->stack);
+        context->cache = cache;
+        context->free_cache = cache_free;
+    }
+    return context->cache;
+}
+
+static RtStatus fail(RtContext *context, const char *what, int code, Text pattern)
+{
+    RegexCache *cache = cache_of(context);
+    PCRE2_UCHAR why[128];
+    pcre2_get_error_message(code, why, sizeof why);
+    g_snprintf(cache->cause, sizeof cache->cause, "%s (%s)", what, (const char *)why);
+    return rt_fail(context, cache->cause, pattern);
+}
+
+static PCRE2_SPTR bytes_of(Text text)
+{
+    return (PCRE2_SPTR)(text.length > 0 ? text.bytes : "");
+}
+
+static RtStatus compile(Search *search, Text pattern, uint32_t options)
+{
+    RegexCache *cache = cache_of(search->context);
+    for (const Regex *regex = cache->regexes;
+         regex < cache->regexes + CACHED_PATTERNS && regex->code; regex++) {
+        search->regex = regex;
+        if (regex->length == pattern.length && regex->options == options &&
+            memcmp(regex->pattern, bytes_of(pattern), (size_t)pattern.length) == 0)
+            return RT_OK;
+    }
+    int failure;
+    PCRE2_SIZE offset;
+    pcre2_code *code =
+        pcre2_compile(bytes_of(pattern), (size_t)pattern.length, options, &failure, &offset, NULL);
+    if (!code)
+        return fail(search->context, "bad regular expression", failure, pattern);
+    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+    Regex *regex = &cache->regexes[cache->next_evicted];
+    cache->next_evicted = (cache->next_evicted + 1) % CACHED_PATTERNS;
+    regex_clear(regex);
+    *regex = (Regex){g_malloc((size_t)pattern.length + 1), pattern.length, options, code,
+                     pcre2_match_data_create_from_pattern(code, NULL)};
+    text_copy(regex->pattern, pattern);
+    search->regex = regex;
+    return RT_OK;
+}
+
+/* `args` starts with the text and the pattern. */
+static RtStatus search_start(Search *search, RtContext *context, const Datum *args, Text flags)
+{
+    *search = (Search){.context = context, .text = args[0].text};
+    uint32_t options = PCRE2_UTF | PCRE2_NEVER_BACKSLASH_C | PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY;
+    for (int64_t i = 0; i < flags.length; i++) {
+        switch (flags.bytes[i]) {
+        case 'g':
+            search->global = true;
+            break;
+        case 'i':
+            options |= PCRE2_CASELESS;
+            break;
+        case 'c':
+            options &= ~PCRE2_CASELESS;
+            break;
+        case 'm':
+        case 'n':
+            options = (options | PCRE2_MULTILINE) & ~PCRE2_DOTALL;
+            break;
+        case 's':
+            options = (options | PCRE2_DOTALL) & ~PCRE2_MULTILINE;
+            break;
+        case 'x':
+            options |= PCRE2_EXTENDED;
+            break;
+        default:
+            return rt_fail(context, "the flags of a regular expression are c, g, i, m, n, s and x",
+                           flags);
+        }
+    }
+    return compile(search, args[1].text, options);
+}
+
+/* RT_NULL when there are no more matches. */
+static RtStatus search_next(Search *search)
+{
+    const Regex *regex = search->regex;
+    if (search->next > search->text.length)
+        return RT_NULL;
+    search->groups = pcre2_match(regex->code, bytes_of(search->text), (size_t)search->text.length,
+                                 (size_t)search->next, PCRE2_NO_UTF_CHECK, regex->match,
+                                 cache_of(search->context)->limits);
+    if (search->groups == PCRE2_ERROR_NOMATCH)
+        return RT_NULL;
+    if (search->groups < 0)
+        return fail(search->context, "the regular expression takes too much work", search->groups,
+                    (Text){regex->pattern, regex->length});
+    const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(regex->match);
+    search->next = (int64_t)ends[1];
+    if (ends[1] == ends[0])
+        search->next +=
+            search->next < search->text.length ? utf8_width(search->text.bytes[search->next]) : 1;
+    return RT_OK;
+}
+
+static RtStatus search_first(Search *search, RtContext *context, const Datum *args, Text flags)
+{
+    RtStatus status = search_start(search, context, args, flags);
+    return status == RT_OK ? search_next(search) : status;
+}
+
+/* False, and an empty text, if the group took no part in the match. */
+static bool search_group(const Search *search, Int128 group, Text *text)
+{
+    const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(search->regex->match);
+    bool set = group < search->groups && ends[2 * group] != PCRE2_UNSET;
+    *text = set ? text_slice(search->text, (int64_t)ends[2 * group], (int64_t)ends[2 * group + 1])
+                : text_slice(search->text, 0, 0);
+    return set;
+}
+
+static int group_count(const Search *search)
+{
+    return (int)pcre2_get_ovector_count(search->regex->match) - 1;
+}
+
+RT_DEFINE(rt_regexp_matches)
+{
+    Search search;
+    RtStatus status = search_first(&search, context, args, args[2].text);
+    result->exact = status == RT_OK;
+    return status == RT_NULL ? RT_OK : status;
+}
+
+RT_DEFINE(rt_regexp_count)
+{
+    Search search;
+    RtStatus status = search_first(&search, context, args, args[2].text);
+    for (result->exact = 0; status == RT_OK; result->exact++)
+        status = search_next(&search);
+    return status == RT_NULL ? RT_OK : status;
+}
+
+RT_DEFINE(rt_regexp_extract)
+{
+    Search search;
+    RtStatus status = search_first(&search, context, args, args[3].text);
+    if (status == RT_FAILED)
+        return status;
+    if (args[2].exact < 0 || args[2].exact > group_count(&search))
+        return rt_fail(context, "the regular expression has no such group", args[1].text);
+    search_group(&search, args[2].exact, &result->text);
+    return RT_OK;
+}
+
+static RtStatus first_match(RtContext *context, Datum *result, const Datum *args, bool prefer_group)
+{
+    Search search;
+    RtStatus status = search_first(&search, context, args, NO_CULPRIT);
+    if (status != RT_OK)
+        return status;
+    return search_group(&search, prefer_group && group_count(&search) > 0, &result->text) ? RT_OK
+                                                                                          : RT_NULL;
+}
+
+RT_DEFINE(rt_regexp_substr)
+{
+    return first_match(context, result, args, false);
+}
+
+RT_DEFINE(rt_regexp_substring)
+{
+    return first_match(context, result, args, true);
+}
+
+static void write_replacement(TextWriter *writer, const Search *search, Text replacement)
+{
+    for (int64_t at = 0; at < replacement.length; at++) {
+        Text piece = text_slice(replacement, at, at + 1);
+        int next = *piece.bytes == '\\' && at + 1 < replacement.length ? piece.bytes[1] : 0;
+        if (next == '&' || g_ascii_isdigit(next))
+            search_group(search, next == '&' ? 0 : next - '0', &piece);
+        at += next == '&' || next == '\\' || g_ascii_isdigit(next);
+        text_write(writer, piece);
+    }
+}
+
+RT_DEFINE(rt_regexp_replace)
+{
+    Search search;
+    TextWriter writer = {context, 0};
+    Text rest = args[0].text, match;
+    RtStatus status = search_first(&search, context, args, args[3].text);
+    for (; status == RT_OK; status = search.global ? search_next(&search) : RT_NULL) {
+        search_group(&search, 0, &match);
+        text_write(&writer, text_slice(rest, 0, match.bytes - rest.bytes));
+        write_replacement(&writer, &search, args[2].text);
+        rest = text_slice(rest, match.bytes + match.length - rest.bytes, rest.length);
+    }
+    text_write(&writer, rest);
+    return status == RT_FAILED ? status : text_finish_within_limit(&writer, result);
+}
+
+RT_DEFINE(rt_similar_pattern)
+{
+    Text pattern = args[0].text, escape = args[1].text;
+    TextWriter writer = {context, 0};
+    bool in_class = false;
+    text_write(&writer, (Text){"^(?:", 4});
+    for (int64_t at = 0; at < pattern.length; at += utf8_width(pattern.bytes[at])) {
+        bool escaped = escape.length > 0 && escape.length < pattern.length - at &&
+                       text_has_at(pattern, at, escape);
+        at += escaped ? escape.length : 0;
+        char byte = pattern.bytes[at];
+        if (escaped || byte == '\\' || (!in_class && (byte == '.' || byte == '^' || byte == '$')))
+            text_write(&writer, (Text){"\\", 1});
+        if (!escaped && !in_class && (byte == '%' || byte == '_'))
+            text_write(&writer, (Text){".*", byte == '%' ? 2 : 1});
+        else
+            text_write(&writer, text_character(pattern, at));
+        if (!escaped && (byte == '[' || byte == ']'))
+            in_class = byte == '[';
+    }
+    text_write(&writer, (Text){")$", 2});
+    return text_finish(&writer, result);
+}

@@ -1,0 +1,146 @@
+/* What the text functions share. Freestanding. */
+#pragma once
+
+#include "engine/runtime/functions.h"
+
+#if __STDC_HOSTED__ && defined(__SSE2__)
+#include <emmintrin.h>
+#define TEXT_FIND_BY_VECTOR
+#endif
+
+#define NO_CULPRIT ((Text){NULL, 0})
+enum { TEXT_GROWN_MAX_BYTES = 1 << 28 };
+
+static inline bool utf8_continues(char byte)
+{
+    return (byte & 0xC0) == 0x80;
+}
+
+/* The bytes in the character that starts with `lead`. */
+static inline int utf8_width(char lead)
+{
+    uint8_t byte = (uint8_t)lead;
+    return 1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0);
+}
+
+static inline Text text_slice(Text text, int64_t from, int64_t to)
+{
+    return (Text){text.bytes + from, to - from};
+}
+
+/* The character that starts at byte `at`. */
+static inline Text text_character(Text text, int64_t at)
+{
+    return (Text){text.bytes + at, utf8_width(text.bytes[at])};
+}
+
+static inline int64_t text_characters(Text text)
+{
+    int64_t count = 0, at = 0;
+    for (; at + 8 <= text.length; at += 8) {
+        uint64_t word, ones = UINT64_C(0x0101010101010101);
+        __builtin_memcpy(&word, text.bytes + at, 8);
+        count += (int64_t)((((~word >> 7 | word >> 6) & ones) * ones) >> 56);
+    }
+    for (; at < text.length; at++)
+        count += !utf8_continues(text.bytes[at]);
+    return count;
+}
+
+/* The byte that is `count` characters after byte `at`, or the end. */
+static inline int64_t text_advance(Text text, int64_t at, int64_t count)
+{
+    if (count >= text.length - at)
+        return text.length;
+    for (; count > 0 && at < text.length; count--)
+        at += utf8_width(text.bytes[at]);
+    return at;
+}
+
+/* The caller has checked that `part` fits. */
+static inline bool text_has_at(Text text, int64_t at, Text part)
+{
+    for (int64_t i = 0; i < part.length; i++)
+        if (text.bytes[at + i] != part.bytes[i])
+            return false;
+    return true;
+}
+
+/* The first byte from `at` on where `part` starts, or -1. */
+static inline int64_t text_find(Text text, int64_t at, Text part)
+{
+    int64_t starts = text.length - part.length + 1;
+#ifdef TEXT_FIND_BY_VECTOR
+    /* Tries 16 starts at once, by the part's first and last bytes. The last round overlaps the one
+     * before, so that nothing is read past the text. */
+    while (part.length > 0 && starts >= 16 && at < starts) {
+        int64_t base = at + 16 <= starts ? at : starts - 16;
+        __m128i first = _mm_loadu_si128((const __m128i *)(text.bytes + base));
+        __m128i last = _mm_loadu_si128((const __m128i *)(text.bytes + base + part.length - 1));
+        unsigned hits = (unsigned)_mm_movemask_epi8(
+            _mm_and_si128(_mm_cmpeq_epi8(first, _mm_set1_epi8(part.bytes[0])),
+                          _mm_cmpeq_epi8(last, _mm_set1_epi8(part.bytes[part.length - 1]))));
+        for (hits >>= at - base; hits; hits &= hits - 1)
+            if (text_has_at(text, at + __builtin_ctz(hits), part))
+                return at + __builtin_ctz(hits);
+        at = base + 16;
+    }
+#endif
+    for (; at < starts; at++)
+        if (text_has_at(text, at, part))
+            return at;
+    return -1;
+}
+
+/* Returns the end of the copy. */
+static inline char *text_copy(char *out, Text text)
+{
+    if (text.length > 0)
+        __builtin_memcpy(out, text.bytes, (size_t)text.length);
+    return out + text.length;
+}
+
+/* Makes `result` a text of `length` bytes, which the caller writes at *out. */
+static inline RtStatus text_reserve(RtContext *context, Datum *result, int64_t length, char **out)
+{
+    *out = rt_scratch(context, length > 0 ? length : 1);
+    result->text = (Text){*out, length};
+    return *out ? RT_OK : RT_NEED_SCRATCH;
+}
+
+/* The same, for a function whose result can be many times the size of its arguments. */
+static inline RtStatus text_reserve_within_limit(RtContext *context, Datum *result, Int128 length,
+                                                 char **out)
+{
+    if (length > TEXT_GROWN_MAX_BYTES)
+        return rt_fail(context, "the text would be longer than the limit of 256 MiB", NO_CULPRIT);
+    return text_reserve(context, result, (int64_t)length, out);
+}
+
+/* Writes a text of unknown length into what is left of the scratch. Once that is full it only
+ * counts, so that text_finish asks for the right amount. */
+typedef struct {
+    RtContext *context;
+    int64_t length;
+} TextWriter;
+
+static inline void text_write(TextWriter *writer, Text text)
+{
+    RtContext *context = writer->context;
+    int64_t at = context->scratch_used + writer->length;
+    if (text.length > 0 && text.length <= context->scratch_size - at)
+        text_copy(context->scratch + at, text);
+    writer->length += text.length;
+}
+
+static inline RtStatus text_finish(const TextWriter *writer, Datum *result)
+{
+    char *out;
+    return text_reserve(writer->context, result, writer->length, &out);
+}
+
+static inline RtStatus text_finish_within_limit(const TextWriter *writer, Datum *result)
+{
+    char *out;
+    return text_reserve_within_limit(writer->context, result, writer->length, &out);
+}

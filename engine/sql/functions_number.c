@@ -1,0 +1,169 @@
+/* Mathematical functions. Those of integers and decimals are exact. */
+#include "engine/runtime/functions.h"
+#include "engine/sql/functions.h"
+
+#include <math.h>
+
+enum { ROUND, TRUNCATE };
+enum { FLOOR, CEILING };
+
+static Expr *absolute(Site site, const Function *function G_GNUC_UNUSED, ExprList args)
+{
+    Expr *value = args.items[0];
+    return make_if(site, compare(site, EXPR_LESS, value, make_zero(site, value->type)),
+                   negate(site, value), value);
+}
+
+static Expr *sign(Site site, const Function *function G_GNUC_UNUSED, ExprList args)
+{
+    Expr *value = args.items[0], *zero = make_zero(site, value->type);
+    return arithmetic(site, EXPR_SUBTRACT,
+                      cast_to(site, compare(site, EXPR_GREATER, value, zero), TYPE(INTEGER), false),
+                      cast_to(site, compare(site, EXPR_LESS, value, zero), TYPE(INTEGER), false));
+}
+
+static Expr *drop_places(Site site, Expr *value, int scale)
+{
+    Expr *unit = make_integer(site, power_of_ten(value->type.scale - scale));
+    return make(site, EXPR_DIVIDE, DECIMAL(scale), EXPRS(value, unit));
+}
+
+/* Truncation goes towards zero, so on the other side the value is first moved almost a whole. */
+static Expr *floor_or_ceiling(Site site, const Function *function, ExprList args)
+{
+    Expr *value = args.items[0], *zero = make_zero(site, value->type);
+    if (value->type.scale == 0)
+        return value;
+    bool down = function->variant == FLOOR;
+    Expr *almost_one = make_exact(site, value->type, power_of_ten(value->type.scale) - 1);
+    Expr *shift = make_if(site, compare(site, down ? EXPR_LESS : EXPR_GREATER, value, zero),
+                          almost_one, zero);
+    return drop_places(site, arithmetic(site, down ? EXPR_SUBTRACT : EXPR_ADD, value, shift), 0);
+}
+
+/* A decimal gets as many places as a constant asks for; otherwise the type stays. */
+static Expr *round_exact(Site site, const Function *function, ExprList args)
+{
+    Expr *value = args.items[0], *places = make_folded(site, args.items[1]);
+    Type type = value->type;
+    bool known = places->kind == EXPR_CONSTANT && !places->constant.null;
+    if (known && places->constant.as.exact >= 0) {
+        int scale = (int)MIN(places->constant.as.exact, DECIMAL_MAX_SCALE);
+        if (type_is_whole(type))
+            return value;
+        if (function->variant == TRUNCATE && scale < type.scale)
+            return drop_places(site, value, scale);
+        return cast_to(site, value, DECIMAL(scale), false);
+    }
+    Expr *rounded = make_call(site, function->runtime, type,
+                              EXPRS(value, make_integer(site, type.scale), places,
+                                    make_integer(site, function->variant),
+                                    make_exact(site, DECIMAL(0), type_range(type).max)));
+    return known && type.scale > 0 ? drop_places(site, rounded, 0) : rounded;
+}
+
+static Expr *whole_quotient(Site site, const Function *function G_GNUC_UNUSED, ExprList args)
+{
+    Type type = unify(site, args, "divide");
+    if (type.kind == TYPE_DOUBLE)
+        return CALL(site, "trunc", make(site, EXPR_DIVIDE, type, args));
+    return make(site, EXPR_DIVIDE, (Type){type.kind, 0}, args);
+}
+
+static Expr *modulo(Site site, const Function *function G_GNUC_UNUSED, ExprList args)
+{
+    return arithmetic(site, EXPR_REMAINDER, args.items[0], args.items[1]);
+}
+
+static Expr *least_multiple(Site site, const Function *function G_GNUC_UNUSED, ExprList args)
+{
+    Expr *divisor = CALL(site, "greatest", function_call(site, "gcd", args), make_integer(site, 1));
+    return CALL(
+        site, "abs",
+        arithmetic(site, EXPR_MULTIPLY, CALL(site, "div", args.items[0], divisor), args.items[1]));
+}
+
+static Expr *pi(Site site, const Function *function G_GNUC_UNUSED, ExprList args G_GNUC_UNUSED)
+{
+    return make_double(site, M_PI);
+}
+
+static Expr *convert_angle(Site site, const Function *function, ExprList args)
+{
+    return arithmetic(site, (ExprKind)function->variant, args.items[0],
+                      make_double(site, M_PI / 180));
+}
+
+static Expr *cotangent(Site site, const Function *function G_GNUC_UNUSED, ExprList args)
+{
+    return arithmetic(site, EXPR_DIVIDE, make_integer(site, 1), function_call(site, "tan", args));
+}
+
+static Expr *width_bucket(Site site, const Function *function G_GNUC_UNUSED, ExprList args)
+{
+    Expr *value = args.items[0], *low = args.items[1], *high = args.items[2],
+         *count = args.items[3];
+    Expr *one = make_integer(site, 1);
+    Expr *scaled =
+        arithmetic(site, EXPR_MULTIPLY, arithmetic(site, EXPR_SUBTRACT, value, low), count);
+    Expr *index =
+        CALL(site, "floor",
+             arithmetic(site, EXPR_DIVIDE, scaled, arithmetic(site, EXPR_SUBTRACT, high, low)));
+    Expr *bucket = arithmetic(site, EXPR_ADD, cast_to(site, index, TYPE(INTEGER), false), one);
+    Expr *past_end = arithmetic(site, EXPR_ADD, count, one);
+    return make_if(site, compare(site, EXPR_LESS, index, make_integer(site, 0)),
+                   make_integer(site, 0),
+                   make_if(site, compare(site, EXPR_GREATER, index, count), past_end, bucket));
+}
+
+const Function NUMBER_FUNCTIONS[] = {
+    {"abs", "n", .build = absolute},
+    {"abs", "I", .build = absolute},
+    {"sign", "n", .build = sign},
+    {"floor", "x", .build = floor_or_ceiling, .variant = FLOOR},
+    {"floor", "d", TYPE_DOUBLE, .runtime = RT(rt_floor)},
+    {"ceil ceiling", "x", .build = floor_or_ceiling, .variant = CEILING},
+    {"ceil ceiling", "d", TYPE_DOUBLE, .runtime = RT(rt_ceil)},
+    {"round", "xi", .runtime = RT_CHECKED(rt_round_exact), round_exact, "0", ROUND},
+    {"round", "di", TYPE_DOUBLE, RT_CHECKED(rt_round_double), .optional = "0"},
+    {"trunc", "xi", .runtime = RT_CHECKED(rt_round_exact), round_exact, "0", TRUNCATE},
+    {"trunc", "d", TYPE_DOUBLE, .runtime = RT(rt_trunc)},
+    {"trunc", "di", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_trunc_double)},
+    {"div", "nn", .build = whole_quotient},
+    {"mod", "nn", .build = modulo},
+    {"gcd", "ii", TYPE_INTEGER, .runtime = RT(rt_gcd, .max = INT64_MAX)},
+    {"lcm", "ii", .build = least_multiple},
+    {"bitand", "ii", TYPE_INTEGER, .runtime = RT_CHECKED(rt_bit_and)},
+    {"bitor", "ii", TYPE_INTEGER, .runtime = RT_CHECKED(rt_bit_or)},
+    {"xor", "ii", TYPE_INTEGER, .runtime = RT_CHECKED(rt_bit_xor)},
+    {"shift_left", "ii", TYPE_INTEGER, .runtime = RT_CHECKED(rt_shift_left)},
+    {"shift_right", "ii", TYPE_INTEGER, .runtime = RT_CHECKED(rt_shift_right)},
+    {"width_bucket", "nnni", .build = width_bucket},
+    {"sqrt", "d", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_sqrt)},
+    {"cbrt", "d", TYPE_DOUBLE, .runtime = RT(rt_cbrt)},
+    {"power pow", "dd", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_power)},
+    {"exp", "d", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_exp)},
+    {"ln", "d", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_ln)},
+    {"log log10", "d", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_log10)},
+    {"log", "dd", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_log)},
+    {"log2", "d", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_log2)},
+    {"pi", "", .build = pi},
+    {"radians", "d", .build = convert_angle, .variant = EXPR_MULTIPLY},
+    {"degrees", "d", .build = convert_angle, .variant = EXPR_DIVIDE},
+    {"sin", "d", TYPE_DOUBLE, .runtime = RT(rt_sin)},
+    {"cos", "d", TYPE_DOUBLE, .runtime = RT(rt_cos)},
+    {"tan", "d", TYPE_DOUBLE, .runtime = RT(rt_tan)},
+    {"cot", "d", .build = cotangent},
+    {"asin", "d", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_asin)},
+    {"acos", "d", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_acos)},
+    {"atan", "d", TYPE_DOUBLE, .runtime = RT(rt_atan)},
+    {"atan2", "dd", TYPE_DOUBLE, .runtime = RT(rt_atan2)},
+    {"sinh", "d", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_sinh)},
+    {"cosh", "d", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_cosh)},
+    {"tanh", "d", TYPE_DOUBLE, .runtime = RT(rt_tanh)},
+    {"asinh", "d", TYPE_DOUBLE, .runtime = RT(rt_asinh)},
+    {"acosh", "d", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_acosh)},
+    {"atanh", "d", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_atanh)},
+    {"great_circle_km", "dddd", TYPE_DOUBLE, .runtime = RT_CHECKED(rt_great_circle)},
+    {0},
+};

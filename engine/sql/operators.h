@@ -1,0 +1,17 @@
+/* SQL's operators, over arguments of any types. Each converts them, or fails. */
+#pragma once
+
+#include "engine/sql/convert.h"
+
+/* `kind` is EXPR_ADD to EXPR_REMAINDER. Division keeps the fraction. */
+Expr *arithmetic(Site site, ExprKind kind, Expr *left, Expr *right);
+Expr *negate(Site site, Expr *value);
+
+/* Whether `name` is a comparison, such as "<=", and which. */
+bool comparison_named(const char *name, ExprKind *kind);
+/* The comparison that is true where `kind` is false. */
+ExprKind comparison_opposite(ExprKind kind);
+/* `kind` is EXPR_EQUAL to EXPR_NOT_DISTINCT. */
+Expr *compare(Site site, ExprKind kind, Expr *left, Expr *right);
+Expr *compare_rows(Site site, ExprKind kind, ExprList left, ExprList right);
+Expr *compare_in(Site site, Expr *value, ExprList list);

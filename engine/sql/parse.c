@@ -1,0 +1,184 @@
+/* Runs the parser over the respelled text, and brings its tree and its errors back to the text that
+ * the user wrote. */
+#include "engine/sql/parse.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    Arena *arena;
+    const Tokens *tokens;
+    Respelled respelled;
+} Parser;
+
+/* Returns false to end the walk. */
+typedef bool FieldVisitor(void *context, const ProtobufCFieldDescriptor *field, void *value);
+
+static bool walk_field(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
+                       FieldVisitor *visit, void *context);
+
+/* Visits each number and string of a message, and of those within it. */
+static bool walk(ProtobufCMessage *message, FieldVisitor *visit, void *context)
+{
+    const ProtobufCMessageDescriptor *descriptor = message->descriptor;
+    if (descriptor == &pg_query__node__descriptor) {
+        ProtobufCMessage *inner = (ProtobufCMessage *)((Syntax *)message)->a_expr; /* a union */
+        return !inner || walk(inner, visit, context);
+    }
+    for (unsigned i = 0; i < descriptor->n_fields; i++)
+        if (!walk_field(message, &descriptor->fields[i], visit, context))
+            return false;
+    return true;
+}
+
+static bool walk_field(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
+                       FieldVisitor *visit, void *context)
+{
+    void *value = (char *)message + field->offset;
+    if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) /* the value of a literal */
+        return true;
+    bool repeated = field->label == PROTOBUF_C_LABEL_REPEATED;
+    if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+        return repeated || visit(context, field, value);
+    size_t count = repeated ? *(size_t *)((char *)message + field->quantifier_offset) : 1;
+    ProtobufCMessage **children = repeated ? *(ProtobufCMessage ***)value : value;
+    for (size_t i = 0; i < count; i++)
+        if (children[i] && !walk(children[i], visit, context))
+            return false;
+    return true;
+}
+
+static bool is_location(const ProtobufCFieldDescriptor *field, const void *value)
+{
+    return field->type == PROTOBUF_C_TYPE_INT32 && strcmp(field->name, "location") == 0 &&
+           *(const int32_t *)value >= 0;
+}
+
+static bool take_location(void *location, const ProtobufCFieldDescriptor *field, void *value)
+{
+    if (is_location(field, value))
+        *(int *)location = *(int32_t *)value;
+    return *(int *)location < 0;
+}
+
+int syntax_location(const void *message)
+{
+    int location = -1;
+    walk((ProtobufCMessage *)message, take_location, &location);
+    return location;
+}
+
+static const Token *token_written_at(const Parser *parser, int offset)
+{
+    const Tokens *written = &parser->respelled.written;
+    return &parser->tokens->items[tokens_at(written, offset) - written->items];
+}
+
+static bool restore(void *context, const ProtobufCFieldDescriptor *field, void *value)
+{
+    const Parser *parser = context;
+    if (is_location(field, value)) {
+        *(int32_t *)value = token_written_at(parser, *(int32_t *)value)->start;
+    } else if (field->type == PROTOBUF_C_TYPE_STRING) {
+        const char **name = value;
+        guint64 index;
+        if (**name == *MARK &&
+            g_ascii_string_to_unsigned(*name + 1, 10, 0, (guint64)parser->tokens->count - 1, &index,
+                                       NULL) &&
+            parser->tokens->items[index].kind == TOKEN(IDENT))
+            *name = dialect_name(parser->arena, parser->tokens, &parser->tokens->items[index]);
+    }
+    return true;
+}
+
+/* Whether the parser gets well past `culprit` once `word` is in quotes. */
+static bool quoting_helps(Parser parser, const Token *word, const Token *culprit)
+{
+    parser.respelled = dialect_respell(parser.arena, parser.tokens, word);
+    PgQueryProtobufParseResult result = pg_query_parse_protobuf(parser.respelled.text);
+    bool helps = !result.error ||
+                 token_written_at(&parser, failure_offset(result.error, parser.respelled.text)) >
+                     culprit + 2;
+    pg_query_free_protobuf_parse_result(result);
+    return helps;
+}
+
+static const char *syntax_hint(const Parser *parser, const Token *culprit)
+{
+    const Tokens *tokens = parser->tokens;
+    for (const Token *token = culprit; token >= culprit - 2; token--) {
+        const char *word = dialect_name(parser->arena, tokens, token);
+        if (token->reserved && quoting_helps(*parser, token, culprit))
+            return arena_printf(parser->arena,
+                                "%s is a reserved word; as a name it needs quotes: \"%s\"", word,
+                                word);
+        if (token->kind == '[' || token_is(tokens, token, "`"))
+            return "names are quoted with double quotes, as in \"unit price\"";
+        if (token_is(tokens, token, "top"))
+            return "write LIMIT n at the end of the query";
+        if (token->kind == TOKEN(NULLS_P) && token[-2].kind &&
+            token_is(tokens, token - 1, "ignore"))
+            return "IGNORE NULLS is not supported";
+    }
+    if (culprit->kind == TOKEN(SCONST) && culprit[-1].kind == TOKEN(FROM))
+        return "a table is named after its file, with no ending and no single quotes";
+    return NULL;
+}
+
+static bool syntax_error(const Parser *parser, const PgQueryError *failure, GError **error)
+{
+    const Token *culprit =
+        token_written_at(parser, failure_offset(failure, parser->respelled.text));
+    Place place = {parser->tokens->source, culprit->start};
+    if (g_str_has_prefix(failure->message, "memory exhausted"))
+        return depth_error(error, place);
+    if (!g_str_has_prefix(failure->message, "syntax error"))
+        return place_error(error, place, NULL, "%s", failure->message);
+    if (!culprit->kind)
+        return place_error(error, place, NULL, "syntax error: the SQL ends too soon");
+    const char *word = dialect_name(parser->arena, parser->tokens, culprit);
+    g_autofree char *start = g_utf8_substring(word, 0, MIN(g_utf8_strlen(word, -1), 40));
+    return place_error(error, place, syntax_hint(parser, culprit), "syntax error at \"%s\"", start);
+}
+
+static bool check_statements(const Parser *parser, const PgQuery__ParseResult *tree, GError **error)
+{
+    const SqlSource *source = parser->tokens->source;
+    const char *hint = "a query is one SELECT";
+    if (tree->n_stmts == 0)
+        return place_error(error, (Place){source, 0}, hint, "the query is empty");
+    const PgQuery__RawStmt *statement = tree->stmts[tree->n_stmts > 1];
+    const Token *first = token_written_at(parser, statement->stmt_location);
+    while (first->kind == ';')
+        first++;
+    Place place = {source, first->start};
+    if (tree->n_stmts > 1)
+        return place_error(error, place, hint, "there is more than one statement");
+    if (statement->stmt->node_case == SYNTAX(SELECT_STMT))
+        return true;
+    g_autofree char *word = g_ascii_strup(source->text + first->start, first->end - first->start);
+    return place_error(error, place, hint, "%s is not supported",
+                       first->kind == TOKEN(WITH) ? "changing a table" : word);
+}
+
+bool sql_parse(Arena *arena, const SqlSource *source, Parsed *parsed, GError **error)
+{
+    if (!tokens_scan(arena, source, &parsed->tokens, error))
+        return false;
+    Parser parser = {arena, &parsed->tokens, dialect_respell(arena, &parsed->tokens, NULL)};
+    PgQueryProtobufParseResult result = pg_query_parse_protobuf(parser.respelled.text);
+    PgQuery__ParseResult *tree = NULL;
+    if (result.error) {
+        syntax_error(&parser, result.error, error);
+    } else {
+        ProtobufCAllocator allocator = protobuf_arena(arena);
+        tree = pg_query__parse_result__unpack(&allocator, result.parse_tree.len,
+                                              (uint8_t *)result.parse_tree.data);
+    }
+    pg_query_free_protobuf_parse_result(result);
+    if (!tree || !check_statements(&parser, tree, error))
+        return false;
+    walk(&tree->base, restore, &parser);
+    parsed->select = tree->stmts[0]->stmt->select_stmt;
+    return true;
+}
