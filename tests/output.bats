@@ -20,6 +20,13 @@ END
     query 'select * from notes' | cmp - "$DATA/notes.csv"
 }
 
+@test "blank text is quoted, so that its row reads back" {
+    query "select * from (values ('a'), ('  '), (' b '), ('')) as t (word)" > "$SCRATCH/words.csv"
+    same "$(< "$SCRATCH/words.csv")" $'word\na\n"  "\n b \n""'
+    cp "$SCRATCH/words.csv" "$DATA"
+    query 'select * from words' | cmp - "$SCRATCH/words.csv"
+}
+
 @test "TSV quotes what holds a tab, a quote or a line break" {
     same "$(query "select id, note, 'x' || chr(9) || 'y' as t, 'a,b' as c from notes where id in (2, 4)" --format tsv)" \
         $'id\tnote\tt\tc\n2\t"a,b ""c"""\t"x\ty"\ta,b\n4\t"two\nlines\\"\t"x\ty"\ta,b'

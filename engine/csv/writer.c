@@ -225,7 +225,9 @@ static inline char *print_text(const Writer *writer, Text text, WriterBuffer *bu
     const WriterSpec *spec = &writer->spec;
     size_t room = (size_t)(buffer->bytes + buffer->capacity - out);
     bool quoted = spec->format == FORMAT_JSONL;
-    if (text.length == 0 || room < (size_t)text.length + writer->row_room ||
+    bool maybe_blank =
+        text.length == 0 || (text.bytes[0] == ' ' && text.bytes[text.length - 1] == ' ');
+    if (maybe_blank || room < (size_t)text.length + writer->row_room ||
         (spec->escape_formulas && starts_formula(text.bytes[0])) ||
         !copy_plain(text, STYLES[spec->format].special, out + quoted))
         return print_text_slowly(writer, text, buffer, out, error);

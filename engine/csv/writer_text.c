@@ -69,14 +69,17 @@ static char *escape_for_terminal(const char **at, char *out)
     return mempcpy(out, begin, (size_t)(*at - begin));
 }
 
+/* Blank text needs them too: a reader would take it for NULL, or a line of it for no row. */
 static bool needs_quotes(Text text, char separator)
 {
-    bool found = text.length == 0; /* which would otherwise be NULL */
-    for (int64_t i = 0; i < text.length && !found; i++) {
+    bool blank = true;
+    for (int64_t i = 0; i < text.length; i++) {
         char byte = text.bytes[i];
-        found = byte == separator || byte == '"' || byte == '\n' || byte == '\r';
+        if (byte == separator || byte == '"' || byte == '\n' || byte == '\r')
+            return true;
+        blank &= byte == ' ' || byte == '\t';
     }
-    return found;
+    return blank;
 }
 
 static bool add_mark(MemAccount *account, char mark, WriterBuffer *buffer, GError **error)

@@ -85,7 +85,7 @@ static const Model MODELS[] = {
 /* Of every short length and a few long ones, with at most one odd character, anywhere. */
 static GString *random_text(GRand *random, int round)
 {
-    static const char *const ODD[] = {"", "", ",", "\"", "\n", "\r", "\t", "\\", "\1", "é"};
+    static const char *const ODD[] = {"", "", ",", "\"", "\n", "\r", "\t", "\\", "\1", "é", " "};
     GString *text = g_string_new(NULL);
     for (int left = round % 100 ? round % 41 : 20000; left > 0; left--)
         g_string_append_c(text, (char)g_rand_int_range(random, 'a', 'z'));
@@ -105,8 +105,10 @@ static void test_text_is_escaped_wherever_it_needs_it(const void *data)
         g_assert_true(add(&output, text, NULL));
         if (round % 700 == 0)
             g_assert_true(writer_append(output.writer, &output.buffer, NULL));
-        const char *quote =
-            model->quoted_by && (!text->len || strpbrk(text->str, model->quoted_by)) ? "\"" : "";
+        const char *quote = model->quoted_by && (strspn(text->str, " \t") == text->len ||
+                                                 strpbrk(text->str, model->quoted_by))
+                                ? "\""
+                                : "";
         for (size_t i = 0; i < G_N_ELEMENTS(model->escapes) && model->escapes[i][0]; i++)
             g_string_replace(text, model->escapes[i][0], model->escapes[i][1], 0);
         g_string_append_printf(expected, "%s%s%s%s%s", model->before, quote, text->str, quote,
