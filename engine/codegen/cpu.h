@@ -1,0 +1,67 @@
+/* The CPU's loop driver, shared by its files.
+ *
+ * A pipeline becomes a chain of stages, each one tight loop over a batch of tuples. A tuple is only
+ * the source's row index and the rows that it matched, so a column is first fetched in the stage
+ * that uses it, for the tuples that got that far. */
+#pragma once
+
+#include "engine/codegen/emitter.h"
+
+typedef enum {
+    STAGE_VECTOR, /* simple conditions on the source's chunks, 64 rows at a time */
+    STAGE_FILTER,
+    STAGE_MEMBER, /* tests a key against the bits of a ranked join table */
+    STAGE_HASH,   /* hashes keys, and prefetches their place in a table */
+    STAGE_LOOKUP, /* finds the chain of a probe's candidates, and prefetches its head */
+    STAGE_MATCH,  /* walks it */
+    STAGE_SINK,
+} StageKind;
+
+typedef struct {
+    StageKind kind;
+    Operator *op; /* NULL for the sink and its hash */
+    TermList conditions;
+    bool hashed;  /* a STAGE_HASH came just before */
+    bool settles; /* LOOKUP: the chain's head is the match, and no STAGE_MATCH follows */
+    bool counts;  /* its output is its operator's */
+    uint32_t streams_in, streams_out;
+} StagePlan;
+
+typedef ARRAY(StagePlan) StagePlans;
+
+StagePlans stages_plan(Arena *arena, const KernelSpec *spec);
+
+/* The keys and states that the sink of a GROUP step sees. */
+static inline bool spec_is_merge(const KernelSpec *spec)
+{
+    return spec->pipeline == spec->step->merge;
+}
+
+static inline TermList spec_keys(const KernelSpec *spec)
+{
+    return spec_is_merge(spec) ? spec->step->merge_keys : spec->step->key_terms;
+}
+
+static inline StateList spec_states(const KernelSpec *spec)
+{
+    return spec_is_merge(spec) ? spec->step->merge_states : spec->step->states;
+}
+
+/* The loop of one stage. */
+typedef struct {
+    const StagePlan *plan;
+    Ir in, out;
+    Ir produced; /* a variable: the count of `out` */
+    Loop loop;
+} StageLoop;
+
+/* Appends the tuple at hand to the output. It stays there if `keep` is true or absent. */
+void stage_emit(Emitter *e, const StageLoop *stage, Ir keep);
+
+/* The bodies of the stages, for the tuple at hand. */
+void emit_member(Emitter *e, const StageLoop *stage);
+void emit_probe_hash(Emitter *e, const StageLoop *stage);
+void emit_lookup_chain(Emitter *e, const StageLoop *stage);
+void emit_match(Emitter *e, const StageLoop *stage);
+void emit_group_hash(Emitter *e, const StageLoop *stage);
+void emit_group(Emitter *e, const StageLoop *stage);

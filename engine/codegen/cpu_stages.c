@@ -1,0 +1,179 @@
+/* Chooses the stages of a pipeline. This happens just before it runs, when the sizes and indexes of
+ * its join tables are known. */
+#include "engine/codegen/cpu.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    Arena *arena;
+    const KernelSpec *spec;
+    StagePlans stages;
+    ARRAY(Operator *) pushed; /* probes whose keys were tested at the source */
+} Planner;
+
+static void add(Planner *planner, StagePlan stage)
+{
+    ARRAY_PUSH(planner->arena, planner->stages, stage);
+}
+
+static const JoinIndex *index_of(const Planner *planner, const Operator *probe)
+{
+    return &planner->spec->views[probe->table->id].index;
+}
+
+static bool vectorises(const Term *term)
+{
+    enum { MAX_SIZE = 100 };
+    if (term->can_fail || term->size > MAX_SIZE || form_is_plain_text(&term->form) ||
+        term->form.width > 8)
+        return false;
+    switch (term->kind) {
+    case TERM_CONSTANT:
+    case TERM_CHUNK:
+    case TERM_ADD ... TERM_MULTIPLY:
+    case TERM_EQUAL ... TERM_OR:
+        ARRAY_EACH (arg, term->args)
+            if (!vectorises(*arg))
+                return false;
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Tests at the source the keys that later probes would turn away, the rarest first. */
+static void push_probes(Planner *planner)
+{
+    const double MAX_DENSITY = 0.6;
+    ARRAY_EACH (op, planner->spec->pipeline->operators) {
+        if (!operator_drops_unmatched(op) || !index_of(planner, op)->ranked)
+            continue;
+        const Term *key = op->keys.items[0];
+        double density = index_of(planner, op)->density;
+        if (key->streams != 1 || key->can_fail || key->costly || density > MAX_DENSITY)
+            continue;
+        ARRAY_PUSH(planner->arena, planner->pushed, op);
+        Operator **place = &planner->pushed.items[planner->pushed.count - 1];
+        for (; place > planner->pushed.items && index_of(planner, place[-1])->density > density;
+             place--)
+            place[0] = place[-1];
+        *place = op;
+    }
+    /* A probe that sets flags must see each of its tuples, but it is always the pipeline's last. */
+    ARRAY_EACH (op, planner->pushed)
+        add(planner, (StagePlan){.kind = STAGE_MEMBER, .op = *op});
+}
+
+/* Conditions that cannot fail may run in any order, so the cheap ones go first. */
+static void plan_source(Planner *planner, Operator *filter)
+{
+    TermList vector = {0}, cheap = {0}, rest = {0};
+    for (int i = 0; filter && i < filter->conditions.count; i++) {
+        Term *condition = filter->conditions.items[i];
+        if (planner->spec->pipeline->table && vectorises(condition))
+            ARRAY_PUSH(planner->arena, vector, condition);
+        else if (!condition->can_fail && !condition->costly)
+            ARRAY_PUSH(planner->arena, cheap, condition);
+        else
+            ARRAY_PUSH(planner->arena, rest, condition);
+    }
+    if (vector.count)
+        add(planner,
+            (StagePlan){STAGE_VECTOR, filter, vector, .counts = !cheap.count && !rest.count});
+    if (cheap.count)
+        add(planner, (StagePlan){STAGE_FILTER, filter, cheap, .counts = !rest.count});
+    push_probes(planner);
+    if (rest.count)
+        add(planner, (StagePlan){STAGE_FILTER, filter, rest, .counts = true});
+}
+
+static void plan_probe(Planner *planner, Operator *probe)
+{
+    enum { CACHED_ROWS = 16 << 10 };
+    const JoinIndex *index = index_of(planner, probe);
+    bool keys_decide = index->ranked && !probe->conditions.count && !probe->table->flag;
+    if (keys_decide && (probe->kind == OPERATOR_SEMI || probe->kind == OPERATOR_ANTI)) {
+        add(planner, (StagePlan){.kind = STAGE_MEMBER, .op = probe, .counts = true});
+        return;
+    }
+    bool hashed = !index->ranked && planner->spec->views[probe->table->id].row_count > CACHED_ROWS;
+    bool settles = keys_decide && (index->unique || probe->kind == OPERATOR_MARK);
+    if (hashed)
+        add(planner, (StagePlan){.kind = STAGE_HASH, .op = probe});
+    add(planner,
+        (StagePlan){STAGE_LOOKUP, probe, .hashed = hashed, .settles = settles, .counts = settles});
+    if (!settles)
+        add(planner, (StagePlan){STAGE_MATCH, probe, probe->conditions, .counts = true});
+}
+
+static void plan_sink(Planner *planner)
+{
+    const KernelSpec *spec = planner->spec;
+    if (spec->step->kind == STEP_FLAG)
+        return;
+    /* A stage of its own for the hash means computing the keys twice. */
+    bool hashed = spec->step->kind == STEP_GROUP && !spec->direct && spec_keys(spec).count;
+    ARRAY_EACH (key, spec_keys(spec))
+        hashed &= !(*key)->costly;
+    if (hashed)
+        add(planner, (StagePlan){.kind = STAGE_HASH});
+    add(planner, (StagePlan){.kind = STAGE_SINK, .hashed = hashed});
+}
+
+static uint32_t streams_of(TermList terms)
+{
+    uint32_t streams = 0;
+    ARRAY_EACH (term, terms)
+        streams |= (*term)->streams;
+    return streams;
+}
+
+static uint32_t sink_streams(const KernelSpec *spec)
+{
+    uint32_t streams = spec_is_merge(spec);
+    ARRAY_EACH (assignment, spec->pipeline->assignments)
+        streams |= assignment->term->streams;
+    ARRAY_EACH (state, spec_states(spec))
+        for (int i = 0; i < state->count; i++)
+            streams |= state->inputs[i]->streams;
+    return streams;
+}
+
+/* A stage hands on only the streams that a later one reads. */
+static void trace_streams(Planner *planner)
+{
+    const KernelSpec *spec = planner->spec;
+    uint32_t live = 0;
+    for (int i = planner->stages.count - 1; i >= 0; i--) {
+        StagePlan *stage = &planner->stages.items[i];
+        bool is_filter = stage->op && !stage->op->table;
+        uint32_t own = 1U << (stage->op ? stage->op->stream : spec->pipeline->stream_count);
+        stage->streams_out = live;
+        if (stage->kind == STAGE_HASH || stage->kind == STAGE_LOOKUP)
+            live &= ~own;
+        if (stage->hashed || stage->kind == STAGE_MATCH)
+            live |= own;
+        live |= streams_of(stage->conditions);
+        if (!is_filter)
+            live |= stage->op ? streams_of(stage->op->keys) : sink_streams(spec);
+        live &= ~(1U << STREAM_CUTOFF);
+        stage->streams_in = live;
+    }
+}
+
+StagePlans stages_plan(Arena *arena, const KernelSpec *spec)
+{
+    Planner planner = {.arena = arena, .spec = spec};
+    Operator *first = spec->pipeline->operators.items;
+    bool starts_with_filter = first && first->kind == OPERATOR_FILTER;
+    plan_source(&planner, starts_with_filter ? first : NULL);
+    ARRAY_EACH (op, spec->pipeline->operators) {
+        if (op->table)
+            plan_probe(&planner, op);
+        else if (op != first)
+            add(&planner, (StagePlan){STAGE_FILTER, op, op->conditions, .counts = true});
+    }
+    plan_sink(&planner);
+    trace_streams(&planner);
+    return planner.stages;
+}

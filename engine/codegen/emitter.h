@@ -1,0 +1,197 @@
+/* The emitter: terms, rows and aggregate states as LLVM IR. It knows one tuple at a time; the loop
+ * drivers (cpu.c, gpu.c) say where the tuples come from. */
+#pragma once
+
+#include "engine/codegen/kernel.h"
+
+#include <llvm-c/Core.h>
+
+typedef LLVMValueRef Ir;
+typedef LLVMBasicBlockRef Block;
+
+/* A value in registers. An integer is in whichever width was handy, and a BOOLEAN is one bit. Under
+ * a NULL a number is arbitrary, and a text is empty. */
+typedef struct {
+    Ir value;
+    Ir length; /* of plain text */
+    Ir null;   /* absent if it cannot be NULL */
+} Operand;
+
+typedef struct {
+    LLVMContextRef context;
+    LLVMModuleRef module;
+    LLVMBuilderRef builder;
+    LLVMTypeRef i1, i8, i32, i64, pointer, real;
+    Arena *arena;
+    const KernelSpec *spec;
+    Kernel *kernel;
+    bool is_ptx;
+
+    /* The function under way. Its prologue and exit stay open, and take code at any time. */
+    Ir function, frame, arguments, status;
+    Block prologue, body, exit;
+    Ir columns; /* the source's */
+    int lanes;  /* above 1, every operand is a vector of consecutive rows */
+
+    /* The tuple at hand. */
+    Ir streams[MAX_STREAMS + 1];
+    Block unemptied; /* its first block, until a call has made that empty the scratch */
+    Operand *known;  /* by term: what has been computed in the blocks that dominate this one */
+    int *trail;      /* those terms, in order */
+    int trail_length;
+} Emitter;
+
+/* ir.c: shorthand for LLVM's builder. */
+
+void emitter_open(Emitter *e, Arena *arena, const KernelSpec *spec, bool is_ptx);
+void emitter_close(Emitter *e);
+
+/* Starts a function of KernelStage's shape: a frame, the arguments and two more pointers. */
+void ir_function(Emitter *e, const char *name);
+void ir_function_end(Emitter *e);
+/* Leaves through the exit with a status. */
+void ir_stop(Emitter *e, KernelStatus status);
+/* Begins a tuple: nothing is known of it yet. */
+void ir_tuple(Emitter *e);
+
+Block ir_block(Emitter *e, const char *name);
+/* Goes on building at the end of `block`, and returns the block that was current. */
+Block ir_at(Emitter *e, Block block);
+/* Jumps to `block`, unless the current one has ended. */
+void ir_goto(Emitter *e, Block block);
+/* Jumps to `block` if `condition` holds, and goes on in a new block if not. */
+void ir_goto_if(Emitter *e, Ir condition, Block block);
+
+typedef struct {
+    Block before, after;
+    int trail_length;
+} Branch;
+
+/* What is built from here to ir_end_if runs if `condition` holds. */
+Branch ir_if(Emitter *e, Ir condition);
+Branch ir_if_rarely(Emitter *e, Ir condition);
+void ir_end_if(Emitter *e, Branch branch);
+void ir_forget(Emitter *e, int trail_length);
+
+typedef struct {
+    Ir counter, index, step;
+    Block head, next, after;
+    int trail_length;
+} Loop;
+
+/* for (index = from; index < to; index += step). Jump to `next` to continue. */
+Loop ir_for(Emitter *e, Ir from, Ir to, Ir step);
+void ir_end_for(Emitter *e, Loop loop);
+
+Ir ir_stack(Emitter *e, size_t size);
+/* `initial` is stored here, not in the prologue. */
+Ir ir_variable(Emitter *e, Ir initial);
+Ir ir_get(Emitter *e, Ir variable);
+
+/* Types and constants follow e->lanes. */
+LLVMTypeRef ir_lanes_of(const Emitter *e, LLVMTypeRef scalar);
+LLVMTypeRef ir_integer_type(const Emitter *e, int bits);
+Ir ir_constant(Emitter *e, int bits, Int128 value);
+Ir ir_real(Emitter *e, double value);
+Ir ir_splat(Emitter *e, Ir scalar);
+Ir ir_i64(Emitter *e, int64_t value); /* never a vector */
+int ir_bits(Ir integer);
+Ir ir_resize(Emitter *e, Ir integer, int bits);
+
+Ir ir_offset(Emitter *e, Ir pointer, int64_t bytes);
+Ir ir_element(Emitter *e, Ir pointer, Ir index, int64_t size);
+Ir ir_load(Emitter *e, LLVMTypeRef type, Ir pointer, int64_t offset);
+void ir_store(Emitter *e, Ir value, Ir pointer, int64_t offset);
+void ir_copy(Emitter *e, Ir to, Ir from, Ir size);
+void ir_prefetch(Emitter *e, Ir pointer);
+/* A load that is made once, in the prologue. */
+Ir ir_load_early(Emitter *e, LLVMTypeRef type, Ir pointer, int64_t offset);
+#define IR_FRAME(e, type, member)                                                                  \
+    ir_load_early(e, (e)->type, (e)->frame, offsetof(KernelFrame, member))
+
+/* Adds to the kernel's arguments, and returns the offset there. See Kernel for `size`. */
+int64_t ir_add_argument(Emitter *e, uint64_t value, size_t size);
+Ir ir_integer_argument(Emitter *e, int64_t value);
+Ir ir_pointer_argument(Emitter *e, const void *pointer, size_t size);
+
+Ir ir_op(Emitter *e, LLVMOpcode op, Ir a, Ir b);
+Ir ir_compare(Emitter *e, LLVMIntPredicate predicate, Ir a, Ir b);
+Ir ir_is_zero(Emitter *e, Ir value);
+Ir ir_not(Emitter *e, Ir bit);
+/* In these two an absent bit counts as false. */
+Ir ir_either(Emitter *e, Ir a, Ir b);
+Ir ir_unless(Emitter *e, Ir bit, Ir excuse);
+Ir ir_select(Emitter *e, Ir condition, Ir then, Ir otherwise);
+Ir ir_to_pointer(Emitter *e, Ir integer);
+Ir ir_from_pointer(Emitter *e, Ir pointer);
+/* Calls a function or an intrinsic by its full name, declaring it from its arguments. */
+Ir ir_call(Emitter *e, const char *name, LLVMTypeRef result, int count, Ir *args);
+
+/* term.c, arithmetic.c and call.c: the expression emitter. */
+
+Operand emit_term(Emitter *e, const Term *term);
+/* Whether all are true. One that can fail runs only where those before it were. */
+Ir emit_conditions(Emitter *e, TermList conditions);
+/* `kind` is a comparison, and NULLs are not looked at. */
+Ir emit_compare(Emitter *e, TermKind kind, Operand a, Operand b);
+Ir emit_not_distinct(Emitter *e, Operand a, Operand b);
+Operand emit_constant(Emitter *e, const Form *form, Value value);
+/* The width in which integers of `range` are computed. */
+int emit_bits(const Emitter *e, Range range);
+Operand emit_arithmetic(Emitter *e, const Term *term);
+Operand emit_to_double(Emitter *e, const Term *term);
+Operand emit_call(Emitter *e, const Term *term);
+/* `cause` is as in Failure. */
+void emit_fail_if(Emitter *e, Ir condition, Place place, const char *cause);
+
+/* row.c: values in chunks and rows. */
+
+/* From what is stored for an integer or a double, and back. */
+Operand emit_unpack(Emitter *e, const Form *form, Ir stored);
+Ir emit_pack(Emitter *e, const Form *form, Operand operand);
+LLVMTypeRef emit_stored_type(const Emitter *e, const Form *form);
+Operand emit_chunk_value(Emitter *e, const Term *term);
+Operand emit_block_text(Emitter *e, Ir block, Ir index, bool nullable);
+Ir emit_stream_row(Emitter *e, int stream);
+Operand emit_load(Emitter *e, Ir row, const Field *field);
+/* Text is referred to, not copied. */
+void emit_store(Emitter *e, Ir row, const Field *field, Operand operand);
+Ir emit_hash(Emitter *e, TermList keys);
+/* Below group_domain. */
+Ir emit_group_index(Emitter *e, TermList keys);
+/* Stops with KERNEL_NEED_PAGE unless `cursor` has `size` bytes free. */
+void emit_reserve(Emitter *e, Ir cursor, Ir size);
+/* Appends the pipeline's assignments as a new row, with `hash` as its header if the step has one.
+ */
+Ir emit_append(Emitter *e, Ir hash);
+
+/* state.c: aggregate states. */
+
+typedef struct {
+    Operand slots[STATE_MAX_SLOTS];
+} StateValue;
+
+typedef enum {
+    MERGE_OWNING,    /* text is copied to the frame's heap */
+    MERGE_BORROWING, /* text stays where it is */
+    MERGE_ATOMIC,    /* other threads merge into the same row; see state_merges_atomically */
+} MergeMode;
+
+/* The states of the tuple at hand, and those of a row. */
+StateValue *emit_state_inputs(Emitter *e, StateList states);
+StateValue *emit_state_load(Emitter *e, StateList states, Ir row);
+void emit_state_reset(Emitter *e, StateList states, Ir row);
+void emit_state_merge(Emitter *e, StateList states, Ir row, const StateValue *from, MergeMode mode);
+bool state_merges_atomically(const State *state);
+bool states_hold_text(StateList states);
+
+/* The loop drivers. Each fills the module, and returns the functions that are called from outside.
+ */
+
+typedef ARRAY(Ir) Exports;
+
+/* The stages, which it also lists in the kernel, and then a window's merges. */
+Exports emit_cpu_kernel(Emitter *e);
+/* A PTX entry or, for the host, an EmulatedPhase. */
+Exports emit_device_kernel(Emitter *e);
+enum { DEVICE_PHASES = 3 };

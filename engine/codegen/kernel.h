@@ -1,0 +1,67 @@
+/* Kernels: pipelines as machine code, for the CPU or for a device.
+ *
+ * A kernel's IR is generated each time that it is asked for, and is the key to the code cache.
+ * Literals and pointers are arguments, so a query with other constants finds the same code. */
+#pragma once
+
+#include "engine/plan/steps.h"
+#include "engine/runtime/kernel.h"
+#include "gpu/device.h"
+
+/* LLVM and the code cache. Safe from any thread. */
+typedef struct Compiler Compiler;
+
+Compiler *compiler_new(const Config *config, MemManager *memory);
+void compiler_free(Compiler *compiler);
+
+typedef struct {
+    uint64_t entries, hits, misses, evictions;
+} CodeCacheStats;
+
+CodeCacheStats compiler_stats(Compiler *compiler);
+
+/* What a kernel needs to know of the result of a step that has run. */
+typedef struct {
+    JoinIndex index;     /* BUILD */
+    const uint8_t *rows; /* LOOKUP */
+    int64_t row_count;
+    bool sorted; /* its rows are reached through SortEntries */
+} StepView;
+
+typedef struct {
+    const Dag *dag;
+    const Step *step;
+    Pipeline *pipeline;    /* one of the step's, or its merge */
+    const StepView *views; /* by step */
+    bool direct;           /* GROUP: the slots are indexed by the keys; see group_domain */
+    int64_t work;          /* about how many tuples it will see; few are not worth optimising for */
+} KernelSpec;
+
+typedef struct {
+    KernelStage *run;
+    Operator *counts_for; /* whose tuples are this stage's output; may be NULL */
+    int streams;          /* in its output */
+} Stage;
+
+typedef struct {
+    ARRAY(uint64_t) arguments;
+    ARRAY(size_t) argument_sizes; /* of what each points to, if a device needs a copy; else 0 */
+    ARRAY(Stage) stages;          /* on the CPU */
+    KernelMerge **merges;         /* of a WINDOW: one for each task that is an aggregate */
+    DeviceKernel *device_kernel;
+    int64_t compile_micros;
+    struct Code *code;
+} Kernel;
+
+/* The kernel lives in `arena`, but must be released before that is freed. */
+Kernel *kernel_for_cpu(Compiler *compiler, Arena *arena, const KernelSpec *spec, GError **error);
+/* For a step to which device_obstacle has no objection. */
+Kernel *kernel_for_device(Compiler *compiler, Arena *arena, const KernelSpec *spec,
+                          Devices *devices, GError **error);
+void kernel_release(Compiler *compiler, Kernel *kernel);
+
+/* Why the step cannot run on a device, or NULL if it can. */
+const char *device_obstacle(Compiler *compiler, const Step *step);
+
+/* How many different keys a GROUP step can have, going by their ranges; 0 if past counting. */
+int64_t group_domain(const Step *step);

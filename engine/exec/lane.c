@@ -1,0 +1,144 @@
+/* One lane of a run: drives the kernel's stages over a morsel, and answers what they stop for. */
+#include "engine/exec/run.h"
+
+#include <string.h>
+
+enum { FIRST_SCRATCH_BYTES = 4 << 10, MAX_QUOTED_CHARACTERS = 80 };
+
+static void *zeroed(Lane *lane, size_t count, size_t size, GError **error)
+{
+    void *block = rowset_block(&lane->working, count * size, error);
+    return block ? memset(block, 0, count * size) : NULL;
+}
+
+static bool grow_scratch(Lane *lane, int64_t size, GError **error)
+{
+    RtContext *context = &lane->frame.context;
+    mem_free(lane->working.account, MEM_MANDATORY, context->scratch, (size_t)context->scratch_size);
+    context->scratch = mem_alloc(lane->working.account, MEM_MANDATORY, (size_t)size, error);
+    context->scratch_size = context->scratch ? size : 0;
+    return context->scratch;
+}
+
+bool lane_start(Run *run, Lane *lane, GError **error)
+{
+    if (lane->started)
+        return true;
+    int stages = run->kernel->stages.count;
+    for (int i = 0; i <= stages; i++) {
+        int streams = i ? run->kernel->stages.items[i - 1].streams : 0;
+        lane->batches[i] =
+            rowset_block(&lane->working,
+                         sizeof(Batch) + (size_t)streams * BATCH_STRIDE * sizeof(uint64_t), error);
+        if (!lane->batches[i])
+            return false;
+    }
+    lane->frame.cursors = zeroed(lane, (size_t)run->partitions, sizeof(PageCursor), error);
+    lane->frame.partition_mask = (uint64_t)run->partitions - 1;
+    lane->started = lane->frame.cursors && grow_scratch(lane, FIRST_SCRATCH_BYTES, error) &&
+                    (!run->sink.start || run->sink.start(run, lane, error));
+    return lane->started;
+}
+
+void lane_free(Run *run, Lane *lane)
+{
+    RtContext *context = &lane->frame.context;
+    if (context->cache)
+        context->free_cache(context->cache);
+    mem_free(lane->working.account, MEM_MANDATORY, context->scratch, (size_t)context->scratch_size);
+    for (int i = 0; i < run->partitions; i++)
+        rowset_clear(&lane->parts[i]);
+    rowset_clear(&lane->heap);
+    rowset_clear(&lane->working);
+}
+
+bool lane_add_page(Run *run, Lane *lane, GError **error)
+{
+    (void)run;
+    KernelFrame *frame = &lane->frame;
+    RowSet *set = frame->starved == &frame->heap ? &lane->heap
+                                                 : &lane->parts[frame->starved - frame->cursors];
+    return rowset_refill(set, frame->starved, frame->wanted, lane->morsel, error);
+}
+
+bool frame_failure(const KernelFrame *frame, GError **error)
+{
+    const Failure *failure = frame->failure;
+    const RtContext *context = &frame->context;
+    if (failure->cause || !context->culprit.bytes)
+        return place_error(error, failure->place, NULL, "%s",
+                           failure->cause ? failure->cause : context->failure);
+    const char *text = context->culprit.bytes, *end = text + context->culprit.length, *shown = text;
+    for (int i = 0; i < MAX_QUOTED_CHARACTERS && shown < end; i++)
+        shown = g_utf8_next_char(shown);
+    return place_error(error, failure->place, NULL, "%s: \"%.*s%s\"", context->failure,
+                       (int)(MIN(shown, end) - text), text, shown < end ? "..." : "");
+}
+
+static bool provide(Run *run, Lane *lane, KernelStatus status, GError **error)
+{
+    switch (status) {
+    case KERNEL_OK:
+        return job_continues(run->execution->job, error);
+    case KERNEL_FAILED:
+        return frame_failure(&lane->frame, error);
+    case KERNEL_NEED_SCRATCH:
+        return grow_scratch(lane, 2 * lane->frame.context.scratch_wanted, error);
+    case KERNEL_NEED_PAGE:
+        return (run->sink.need_page ? run->sink.need_page : lane_add_page)(run, lane, error);
+    case KERNEL_NEED_SLOTS:
+        return run->sink.need_slots(run, lane, error);
+    }
+    g_assert_not_reached();
+}
+
+/* A stage runs until its output is half full, so that those after a selective one still get long
+ * batches; then the next one drains that. Once the source is used up, each is drained in turn. */
+static bool drive_stages(Run *run, Lane *lane, GError **error)
+{
+    const Kernel *kernel = run->kernel;
+    int count = kernel->stages.count, first_unfinished = 0;
+    int64_t sunk_before = lane->sunk;
+    for (int stage = 0; stage < count;) {
+        Batch *in = lane->batches[stage], *out = lane->batches[stage + 1];
+        if (in->cursor >= in->count) {
+            in->cursor = in->count = 0;
+            stage = stage > first_unfinished ? stage - 1 : ++first_unfinished;
+            continue;
+        }
+        int64_t taken = in->cursor, made = out->count;
+        KernelStatus status =
+            kernel->stages.items[stage].run(&lane->frame, kernel->arguments.items, in, out);
+        lane->stage_rows[stage] += out->count - made;
+        if (stage == count - 1)
+            lane->sunk += in->cursor - taken;
+        if (run->row_limit && lane->sunk - sunk_before >= run->row_limit)
+            return true;
+        if (!provide(run, lane, status, error))
+            return false;
+        stage += out->count >= BATCH_ROWS / 2;
+    }
+    return true;
+}
+
+bool lane_drive(Run *run, Lane *lane, const Morsel *morsel, GError **error)
+{
+    const Table *table = run->pipeline->table;
+    int chunk_count = table ? run->pipeline->chunks.count : 0, pinned = 0;
+    const void **columns = (const void **)lane->frame.columns;
+    columns[0] = morsel->rows;
+    for (; pinned < chunk_count; pinned++) {
+        int column = (int)(run->pipeline->chunks.items[pinned] - table->columns);
+        if (!chunk_pin(table, column, morsel->fragment, run->execution->job, &lane->pins[pinned],
+                       error))
+            break;
+        columns[pinned] = lane->pins[pinned].data;
+    }
+    for (int i = 0; i <= run->kernel->stages.count; i++)
+        *lane->batches[i] = i ? (Batch){0} : (Batch){.cursor = morsel->begin, .count = morsel->end};
+    lane->frame.position = lane->morsel << 32;
+    bool done = pinned == chunk_count && drive_stages(run, lane, error);
+    while (pinned > 0)
+        chunk_unpin(table, &lane->pins[--pinned]);
+    return done;
+}

@@ -1,0 +1,92 @@
+/* Cuts a pipeline's source into morsels, and skips the fragments that cannot pass its filter. */
+#include "engine/exec/run.h"
+
+static bool may_hold(const Term *term, const Table *table, int fragment)
+{
+    if (term->kind == TERM_AND || term->kind == TERM_OR) {
+        ARRAY_EACH (arg, term->args)
+            if (may_hold(*arg, table, fragment) == (term->kind == TERM_OR))
+                return term->kind == TERM_OR;
+        return term->kind == TERM_AND;
+    }
+    if (!term_is_comparison(term))
+        return true;
+    const Term *chunk = term->args.items[0], *constant = term->args.items[1];
+    if (chunk->kind != TERM_CHUNK || constant->kind != TERM_CONSTANT ||
+        !form_is_integer(&chunk->form))
+        return true;
+    Range range = chunk_range(table, (int)(chunk->column - table->columns), fragment);
+    Int128 value = constant->constant.as.exact;
+    switch (term->kind) {
+    case TERM_EQUAL:
+        return range.min <= value && value <= range.max;
+    case TERM_LESS:
+        return range.min < value;
+    case TERM_LESS_EQUAL:
+        return range.min <= value;
+    case TERM_GREATER:
+        return range.max > value;
+    case TERM_GREATER_EQUAL:
+        return range.max >= value;
+    default:
+        return true;
+    }
+}
+
+static bool fragment_may_pass(const Pipeline *pipeline, int fragment)
+{
+    const Operator *first = pipeline->operators.items;
+    if (first && first->kind == OPERATOR_FILTER)
+        ARRAY_EACH (condition, first->conditions)
+            if (!may_hold(*condition, pipeline->table, fragment))
+                return false;
+    return true;
+}
+
+static void add_pieces(GArray *morsels, Morsel whole, int64_t max_rows)
+{
+    for (Morsel piece = whole; piece.begin < whole.end; piece.begin = piece.end) {
+        piece.end = MIN(piece.begin + max_rows, whole.end);
+        g_array_append_val(morsels, piece);
+    }
+}
+
+int64_t source_row_count(const Execution *execution, const Pipeline *pipeline)
+{
+    if (pipeline->source)
+        return execution->views[pipeline->source->id].row_count;
+    return pipeline->table ? pipeline->table->row_count : pipeline->dictionary->count;
+}
+
+static bool probes_an_empty_table(const Execution *execution, const Pipeline *pipeline)
+{
+    ARRAY_EACH (op, pipeline->operators)
+        if (operator_drops_unmatched(op) && execution->views[op->table->id].row_count == 0)
+            return true;
+    return false;
+}
+
+GArray *morsels_of(const Execution *execution, const Pipeline *pipeline, int64_t max_rows)
+{
+    GArray *morsels = g_array_new(false, false, sizeof(Morsel));
+    if (probes_an_empty_table(execution, pipeline))
+        return morsels;
+    const Table *table = pipeline->table;
+    const StepResult *source = pipeline->source ? &execution->results[pipeline->source->id] : NULL;
+    if (table) {
+        for (int i = 0; i < table->fragment_count; i++)
+            if (fragment_may_pass(pipeline, i))
+                add_pieces(morsels, (Morsel){.fragment = i, .end = table->fragment_rows[i]},
+                           max_rows);
+    } else if (source && !source->entries) {
+        for (int i = 0; i < rowset_span_count(&source->rows); i++) {
+            const Span *span = rowset_span(&source->rows, i);
+            add_pieces(morsels, (Morsel){.rows = span->rows, .end = span->count}, max_rows);
+        }
+    } else {
+        const void *rows = source ? source->entries : pipeline->dictionary->block;
+        add_pieces(morsels, (Morsel){.rows = rows, .end = source_row_count(execution, pipeline)},
+                   max_rows);
+    }
+    return morsels;
+}

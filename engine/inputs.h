@@ -1,0 +1,21 @@
+/* The names that one run of a query looked up, and what stood behind each at the time: a table, a
+ * saved query, or nothing. That is the binder's catalog, and later tells whether the answer still
+ * holds. Filled on one thread; read-only after. */
+#pragma once
+
+#include "engine/sql/sql.h"
+
+typedef struct Inputs Inputs;
+
+Inputs *inputs_new(Store *store, const char *queries_dir);
+void inputs_free(Inputs *inputs);
+
+/* What it finds lives in `arena`. `own_name` is the saved query that `own` is, or NULL. */
+SqlCatalog inputs_catalog(Inputs *inputs, Arena *arena, Job *job, const char *own_name,
+                          const SqlSource *own);
+
+bool inputs_are_current(const Inputs *inputs);
+bool inputs_name_saved_query(const Inputs *inputs, const char *name);
+int64_t inputs_mtime_ns(const Inputs *inputs);
+/* Of the tables that were found. */
+const char *inputs_notes(const Inputs *inputs);

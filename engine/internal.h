@@ -1,0 +1,19 @@
+/* What engine.c and query.c share. */
+#pragma once
+
+#include "engine/codegen/kernel.h"
+#include "engine/engine.h"
+#include "engine/runners.h"
+
+struct Engine {
+    const Config *config;
+    char *queries_dir;
+    MemManager *memory;
+    Pool *cpu_tier;
+    Store *store;
+    Workers *workers;
+    Devices *devices;
+    Compiler *compiler;
+    Runners *runners;
+    _Atomic int64_t queries[QUERY_FAILED + 1]; /* by state; the last two only grow */
+};

@@ -1,0 +1,168 @@
+/* The DAG of steps: the plan as it runs.
+ *
+ * A step makes one intermediate result, in rows of a fixed size. It is fed by a pipeline, which
+ * takes rows from a source, through filters and join probes, into the step, and compiles to one
+ * kernel. Everything here lives in the query's arena. */
+#pragma once
+
+#include "engine/plan/node.h"
+#include "engine/plan/term.h"
+
+typedef ARRAY(Step *) StepList;
+typedef ARRAY(Slot *) SlotList;
+
+typedef enum {
+    OPERATOR_FILTER,
+    /* The others probe `table`, and pass on: */
+    OPERATOR_INNER,  /* each match */
+    OPERATOR_LEFT,   /* each match, or the row of NULLs */
+    OPERATOR_SINGLE, /* the same, and fail at a second match */
+    OPERATOR_SEMI,   /* a tuple that has a match */
+    OPERATOR_ANTI,   /* a tuple that has none */
+    OPERATOR_MARK,   /* the first match, or the row of NULLs */
+    OPERATOR_FLAG,   /* nothing: it is there to set the table's flags */
+} OperatorKind;
+
+typedef struct {
+    OperatorKind kind;
+    TermList conditions; /* of a probe: beyond the keys */
+    Step *table;
+    int stream;
+    TermList keys;
+    Term *keys_usable; /* false where a NULL rules out any match */
+    Term *keys_match;
+    const Node *node;
+    int64_t real_rows; /* counted as it runs */
+} Operator;
+
+typedef struct {
+    Slot *slot;
+    Term *term;
+} Assignment;
+
+/* The source is a table, the entries of a dictionary (as one plain text chunk) or a step. */
+typedef struct {
+    const Table *table;
+    const Dictionary *dictionary;
+    Step *source;
+    Step *after; /* the step that sets the source's flags */
+    ARRAY(Operator) operators;
+    ARRAY(Assignment) assignments;
+    ARRAY(const TableColumn *) chunks; /* the columns that are read */
+    int stream_count;
+    int64_t max_rows; /* a true bound on the tuples that reach its end */
+    double estimated_rows;
+    int64_t source_rows; /* counted as it runs */
+} Pipeline;
+
+/* Threads, devices and window frames all combine aggregates by the one merge of each state. An
+ * update is the merge of a single row's state, and the initial state is zeroes or NULLs. */
+typedef enum {
+    STATE_ADD,      /* exact sum */
+    STATE_ADD_REAL, /* sum, compensation */
+    STATE_MIN,      /* key and, perhaps, a payload */
+    STATE_MAX,
+    STATE_COMOMENT, /* count, mean of x, mean of y, comoment */
+    STATE_CONCAT,   /* text, length of the separator that leads it */
+} StateKind;
+
+enum { STATE_MAX_SLOTS = 4 };
+
+typedef struct {
+    StateKind kind;
+    int count;
+    Slot *slots[STATE_MAX_SLOTS];
+    Term *inputs[STATE_MAX_SLOTS]; /* one row's state */
+    bool checked;                  /* a sum that may pass 128 bits */
+    Place place;
+} State;
+
+typedef ARRAY(State) StateList;
+
+typedef struct {
+    Slot *slot;
+    bool descending, nulls_first;
+} OrderKey;
+
+typedef ARRAY(OrderKey) OrderList;
+
+typedef struct {
+    const WindowCall *call;
+    SlotList args;
+    Slot *start, *end; /* for BOUND_VALUE */
+    Slot *result;
+    /* An aggregate has each row's own states, and then those of its frame, laid out alike. */
+    StateList states, frame_states;
+} WindowTask;
+
+typedef enum {
+    STEP_VALUES,  /* has no pipeline: the constants of `node` */
+    STEP_COLLECT, /* the rows of one or more pipelines, in order */
+    STEP_LOOKUP,  /* a value for each entry of a dictionary, in one array */
+    STEP_BUILD,   /* a join table */
+    STEP_FLAG,    /* makes no rows: its pipeline sets flags in a join table */
+    STEP_GROUP,
+    STEP_SORT,
+    STEP_WINDOW,
+    STEP_OUTPUT,
+} StepKind;
+
+struct Step {
+    StepKind kind;
+    int id; /* its index in the DAG */
+    const Node *node;
+    ARRAY(Pipeline *) pipelines;
+    StepList inputs;
+    Step *last_reader;
+    bool live;
+    int64_t max_rows;
+
+    SlotList slots;
+    int row_size;
+    ARRAY(int) text_offsets; /* of the live slots of plain text */
+    /* BUILD and GROUP: at offset 0, the keys' hash. A join table turns it into the link to the next
+     * row of the chain, and a group that was merged into another has 0. */
+    Slot *header;
+    SlotList keys;        /* BUILD and GROUP; for OUTPUT and a CTE, the columns */
+    TermList key_terms;   /* what the pipeline puts in them */
+    bool null_keys_match; /* BUILD */
+    Slot *flag;           /* BUILD: whether a probe matched the row; may be NULL */
+    int64_t max_probes;   /* BUILD */
+
+    StateList states; /* GROUP */
+    Pipeline *merge;  /* GROUP: from its own partial rows into `merge_states` */
+    TermList merge_keys;
+    StateList merge_states;
+    bool in_order; /* GROUP: rows must arrive in order, on one thread */
+
+    OrderList order;     /* SORT and WINDOW */
+    int partition_count; /* WINDOW: how many of those keys lead as the partition's */
+    ARRAY(WindowTask) windows;
+    int64_t offset, limit; /* COLLECT and SORT; a negative limit is none */
+
+    /* Noted as it runs. */
+    struct {
+        bool done;
+        int64_t rows, micros;
+        const char *device; /* NULL: the CPU */
+        const char *remark; /* how it was run, or why there; may be NULL */
+    } real;
+};
+
+typedef struct {
+    StepList steps; /* in the order in which they run; the last is the OUTPUT */
+    Terms *terms;
+    const char **names; /* of the output's columns */
+} Dag;
+
+Dag *dag_from_plan(Arena *arena, const Plan *plan);
+
+/* Appends the text of results/NAME.plan, with real figures for the steps that have run. */
+void dag_print(const Dag *dag, GString *out);
+
+/* Whether unmatched tuples end at this probe. */
+static inline bool operator_drops_unmatched(const Operator *probe)
+{
+    return probe->kind == OPERATOR_INNER || probe->kind == OPERATOR_SEMI ||
+           probe->kind == OPERATOR_FLAG;
+}

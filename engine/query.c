@@ -1,0 +1,282 @@
+/* A query's life: it waits for a runner and for its mandatory memory, is bound, optimised, lowered
+ * and run, and starts again if a source changed under it. */
+#include "engine/query.h"
+
+#include "engine/exec/exec.h"
+#include "engine/inputs.h"
+#include "engine/internal.h"
+#include "engine/plan/optimise.h"
+#include "engine/schema.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_ATTEMPTS = 5, MANDATORY_BYTES_A_LANE = 4 << 20 };
+
+struct Query {
+    Engine *engine;
+    QueryRequest request; /* owns its strings */
+    atomic_int references;
+    Job job;
+    ExecCounters counters;
+    atomic_int steps;
+    int64_t queued_at;
+
+    pthread_mutex_t lock; /* for the next four, and job.account */
+    pthread_cond_t finished;
+    QueryState state;
+    int64_t finished_at;
+    uint64_t peak_bytes;
+
+    /* The runner's, until the query has finished. */
+    Inputs *inputs;
+    GString *plan;
+    char *error;
+};
+
+Query *query_start(Engine *engine, const QueryRequest *request)
+{
+    Query *query = g_new(Query, 1);
+    *query = (Query){.engine = engine,
+                     .request = *request,
+                     .references = 2, /* the caller's and the runner's */
+                     .job = {.workers = engine->workers},
+                     .queued_at = g_get_monotonic_time(),
+                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                     .finished = PTHREAD_COND_INITIALIZER,
+                     .inputs = inputs_new(engine->store, engine->queries_dir),
+                     .plan = g_string_new(NULL)};
+    query->request.text =
+        g_string_free(g_string_new_len(request->text, (gssize)request->text_length), false);
+    query->request.label = g_strdup(request->label);
+    query->request.saved_name = g_strdup(request->saved_name);
+    engine->queries[QUERY_WAITING]++;
+    runners_add(engine->runners, query);
+    return query;
+}
+
+void query_unref(Query *query)
+{
+    if (!query || atomic_fetch_sub(&query->references, 1) > 1)
+        return;
+    inputs_free(query->inputs);
+    g_string_free(query->plan, true);
+    g_free(query->error);
+    g_free((char *)query->request.text);
+    g_free((char *)query->request.label);
+    g_free((char *)query->request.saved_name);
+    g_free(query);
+}
+
+/* With the lock held. */
+static void enter(Query *query, QueryState state)
+{
+    query->engine->queries[query->state]--;
+    query->engine->queries[state]++;
+    query->state = state;
+}
+
+static bool write_all(int fd, const char *name, const GString *text, GError **error)
+{
+    for (size_t written = 0; written < text->len;) {
+        ssize_t count = write(fd, text->str + written, text->len - written);
+        if (count < 0 && errno != EINTR)
+            return error_from_errno(error, "write", name);
+        written += (size_t)MAX(count, 0);
+    }
+    return true;
+}
+
+static bool answer(Query *query, Arena *arena, GError **error)
+{
+    const Engine *engine = query->engine;
+    const QueryRequest *request = &query->request;
+    SqlSource source = {request->label, request->text, request->text_length};
+    SqlCatalog catalog =
+        inputs_catalog(query->inputs, arena, &query->job, request->saved_name, &source);
+    WriterSpec output = {.format = request->format,
+                         .header = request->header,
+                         .escape_formulas = engine->config->escape_formulas,
+                         .fd = request->fd,
+                         .fd_name = "the result",
+                         .scratch_dir = engine->config->storage_dir};
+    if (request->kind == REQUEST_SCHEMA)
+        return schema_write(arena, &catalog, request->text, &query->job, output, error);
+
+    Plan plan;
+    if (!sql_bind(arena, &source, &catalog, &plan, error) ||
+        !plan_optimise(arena, &plan, engine->config->disabled_passes, &query->job, error))
+        return false;
+    ExecRequest exec = {engine->config,  engine->compiler,
+                        engine->devices, &query->job,
+                        arena,           dag_from_plan(arena, &plan),
+                        output,          &query->counters};
+    query->steps = exec.dag->steps.count;
+    bool done = request->kind == REQUEST_EXPLAIN || exec_dag(&exec, error);
+    dag_print(exec.dag, query->plan);
+    return done && (request->kind != REQUEST_EXPLAIN ||
+                    write_all(request->fd, output.fd_name, query->plan, error));
+}
+
+static bool start_again(Query *query)
+{
+    int fd = query->request.fd;
+    if (query->counters.wrote &&
+        (!query->request.fd_is_own || ftruncate(fd, 0) != 0 || lseek(fd, 0, SEEK_SET) != 0))
+        return false;
+    inputs_free(query->inputs);
+    query->inputs = inputs_new(query->engine->store, query->engine->queries_dir);
+    g_string_truncate(query->plan, 0);
+    query->counters.rows = 0;
+    query->counters.steps_on_device = 0;
+    return true;
+}
+
+static bool admit(Query *query, GError **error)
+{
+    const Config *config = query->engine->config;
+    size_t mandatory = MIN((size_t)config->threads * MANDATORY_BYTES_A_LANE,
+                           MAX(config->memory_limit / 4, MANDATORY_BYTES_A_LANE));
+    MemAccount *account = mem_admit(query->engine->memory, mandatory, &query->job.cancelled, error);
+    if (!account)
+        return false;
+    if (config->timeout > 0)
+        query->job.deadline = g_get_monotonic_time() + (int64_t)(config->timeout * G_USEC_PER_SEC);
+    pthread_mutex_lock(&query->lock);
+    query->job.account = account;
+    enter(query, QUERY_RUNNING);
+    pthread_mutex_unlock(&query->lock);
+    return job_continues(&query->job, error);
+}
+
+static void finish(Query *query, const GError *error)
+{
+    if (error)
+        query->error =
+            g_strconcat(error->message, g_str_has_suffix(error->message, "\n") ? "" : "\n", NULL);
+    pthread_mutex_lock(&query->lock);
+    if (query->job.account) {
+        query->peak_bytes = mem_account_peak(query->job.account);
+        g_clear_pointer(&query->job.account, mem_account_close);
+    }
+    query->finished_at = g_get_monotonic_time();
+    enter(query, error ? QUERY_FAILED : QUERY_DONE);
+    pthread_cond_broadcast(&query->finished);
+    pthread_mutex_unlock(&query->lock);
+    if (query->request.finished)
+        query->request.finished(query, query->request.context);
+}
+
+void query_run(void *task, void *unused)
+{
+    (void)unused;
+    Query *query = task;
+    g_autoptr(GError) error = NULL;
+    bool again = admit(query, &error);
+    for (int attempt = 1; again; attempt++) {
+        Arena *arena = arena_new();
+        again = !answer(query, arena, &error) && error_is(error, ERROR_SOURCE_CHANGED) &&
+                attempt < MAX_ATTEMPTS && start_again(query);
+        arena_free(arena);
+        if (again)
+            g_clear_error(&error);
+    }
+    finish(query, error);
+}
+
+void query_cancel(Query *query)
+{
+    query->job.cancelled = true;
+}
+
+void query_interrupt(void *query, void *unused)
+{
+    (void)unused;
+    query_cancel(query);
+}
+
+bool query_wait(Query *query, int timeout_ms)
+{
+    int64_t end = g_get_monotonic_time() + (int64_t)timeout_ms * 1000;
+    struct timespec deadline = {end / G_USEC_PER_SEC, end % G_USEC_PER_SEC * 1000};
+    pthread_mutex_lock(&query->lock);
+    for (int outcome = 0; query->state < QUERY_DONE && outcome != ETIMEDOUT;)
+        outcome = timeout_ms < 0 ? pthread_cond_wait(&query->finished, &query->lock)
+                                 : pthread_cond_clockwait(&query->finished, &query->lock,
+                                                          CLOCK_MONOTONIC, &deadline);
+    bool finished = query->state >= QUERY_DONE;
+    pthread_mutex_unlock(&query->lock);
+    return finished;
+}
+
+QueryState query_state(Query *query)
+{
+    pthread_mutex_lock(&query->lock);
+    QueryState state = query->state;
+    pthread_mutex_unlock(&query->lock);
+    return state;
+}
+
+int query_progress_percent(Query *query)
+{
+    if (query_state(query) == QUERY_DONE)
+        return 100;
+    double done = (double)query->job.work_done, total = (double)query->job.work_total;
+    return total > 0 ? (int)MIN(100 * done / total, 99) : 0;
+}
+
+void query_stats(Query *query, GString *out)
+{
+    static const char *const STATES[] = {"waiting", "running", "done", "failed"};
+    int progress = query_progress_percent(query), on_device = query->counters.steps_on_device;
+    pthread_mutex_lock(&query->lock);
+    QueryState state = query->state;
+    int64_t now = state >= QUERY_DONE ? query->finished_at : g_get_monotonic_time();
+    uint64_t peak = query->job.account ? mem_account_peak(query->job.account) : query->peak_bytes;
+    pthread_mutex_unlock(&query->lock);
+    const char *device = !on_device                                         ? "cpu"
+                         : query->engine->config->device == DEVICE_EMULATED ? "emulated"
+                                                                            : "gpu";
+    g_string_append_printf(out, "state %s\nprogress_percent %d\nrows %" PRId64 "\n", STATES[state],
+                           progress, query->counters.rows);
+    g_string_append_printf(out, "wall_ms %.3f\ncompile_ms %.3f\n",
+                           (double)(now - query->queued_at) / 1000,
+                           (double)query->counters.compile_micros / 1000);
+    g_string_append_printf(out, "device %s\nsteps.total %d\nsteps.on_device %d\nshards 1\n", device,
+                           query->steps, on_device);
+    g_string_append_printf(out, "memory.peak_bytes %" PRIu64 "\n", peak);
+    g_string_append(out, "spill.written_bytes 0\nspill.max_level 0\n");
+}
+
+const char *query_error(const Query *query)
+{
+    return query->error ? query->error : "";
+}
+
+const char *query_notes(const Query *query)
+{
+    return inputs_notes(query->inputs);
+}
+
+const char *query_plan(const Query *query)
+{
+    return query->plan->str;
+}
+
+bool query_is_current(const Query *query)
+{
+    return inputs_are_current(query->inputs);
+}
+
+bool query_names_saved(const Query *query, const char *name)
+{
+    return inputs_name_saved_query(query->inputs, name);
+}
+
+int64_t query_inputs_mtime_ns(const Query *query)
+{
+    return inputs_mtime_ns(query->inputs);
+}

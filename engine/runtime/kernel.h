@@ -1,0 +1,139 @@
+/* The contract between generated kernels and the code that runs them. Freestanding.
+ *
+ * A kernel never blocks or allocates. When it lacks something it returns a status that says what,
+ * with its cursor on the tuple at hand, none of whose effects have yet taken place. The caller
+ * provides, and calls again. */
+#pragma once
+
+#include "engine/runtime/runtime.h"
+#include "engine/types/form.h"
+
+typedef enum {
+    KERNEL_OK,
+    KERNEL_FAILED,       /* see `failure` */
+    KERNEL_NEED_SCRATCH, /* see the context's scratch_wanted */
+    KERNEL_NEED_PAGE,    /* `starved` needs `wanted` bytes */
+    KERNEL_NEED_SLOTS,   /* the group table is as full as it may be */
+} KernelStatus;
+
+/* The free middle of a page: rows grow up from its start, and their text down from its end. */
+typedef struct {
+    uint8_t *row, *text;
+} PageCursor;
+
+/* A hash's lowest 16 bits are its tag, the bits above them choose a partition, and the highest
+ * choose a slot. Its lowest bit is set, so that it is never 0. Tables keep tags in the 16 bits that
+ * a pointer leaves free. */
+enum { HASH_PARTITION_SHIFT = 16, POINTER_BITS = 48 };
+
+/* One thread's. */
+typedef struct {
+    const void *const *columns; /* the source: a chunk for each column, or its rows */
+    int64_t position;           /* of the source's row 0 */
+    PageCursor *cursors;        /* one for each partition */
+    uint64_t partition_mask;
+    PageCursor heap; /* for the text of aggregate states */
+    uint64_t *slots; /* the group table: tagged pointers to rows, probed linearly */
+    uint64_t slot_shift, slot_mask;
+    int64_t slot_room; /* groups that may still be added */
+    const uint8_t *cutoff;
+
+    PageCursor *starved;
+    int64_t wanted;
+    const void *failure; /* a Failure */
+    RtContext context;
+} KernelFrame;
+
+enum {
+    BATCH_ROWS = 1024,
+    BATCH_STRIDE = BATCH_ROWS + 8, /* keeps the streams out of one another's cache sets */
+    VECTOR_LANES = 64,
+};
+
+/* Tuples on their way from one stage of a CPU kernel to the next. Stream 0 holds indexes into the
+ * source, and the others pointers to rows. The first stage's input has no streams: its tuples are
+ * the indexes themselves. */
+typedef struct {
+    int64_t cursor, count; /* a stage takes the tuples from cursor to count */
+    uint8_t *chain;        /* where a probe stopped among the cursor's candidates, or NULL */
+    int64_t matched;       /* whether it had found a match by then */
+    uint64_t streams[][BATCH_STRIDE];
+} Batch;
+
+/* Takes tuples from `in` and appends to `out`. It may stop early with KERNEL_OK, because `out` is
+ * full or to let the caller look up. `arguments` holds the kernel's literals and pointers. */
+typedef KernelStatus KernelStage(KernelFrame *frame, const uint64_t *arguments, Batch *in,
+                                 Batch *out);
+
+/* Merges the aggregate states at `from` into those at `into`, which may then refer to its text. */
+typedef KernelStatus KernelMerge(KernelFrame *frame, const uint64_t *arguments, uint8_t *into,
+                                 const uint8_t *from);
+
+/* The rows of a sorted result are reached through an array of these. */
+typedef struct {
+    uint64_t key;
+    uint8_t *row;
+} SortEntry;
+
+/* 32 keys of a ranked join table: which are present, and how many are before them. */
+typedef struct {
+    uint32_t bits, rank;
+} RankWord;
+
+/* How a probe finds the chain of rows that may match. A ranked index has one chain for each key
+ * that is present, at the key's rank; a hashed one has tagged chains, at hash >> shift. */
+typedef struct {
+    bool ranked;
+    bool unique; /* ranked, and no chain is longer than one row */
+    int64_t min_key;
+    uint64_t key_span; /* keys from min_key + key_span on are absent, and that one has a word */
+    double density;    /* the share of those keys that are present */
+    const RankWord *words;
+    const uint64_t *directory;
+    int shift;
+    const uint8_t *null_row;
+} JoinIndex;
+
+/* The bit that a row sets in the tag of its chain. */
+static inline uint64_t join_tag(uint64_t hash)
+{
+    return (uint64_t)1 << (POINTER_BITS + (hash >> 1 & 15));
+}
+
+/* Some rows of one fragment, for one block of a device kernel. */
+typedef struct {
+    const void *const *columns;
+    int64_t begin, end;
+} DeviceTile;
+
+/* The one argument of a device kernel. Every pointer is the device's. */
+typedef struct {
+    const uint64_t *arguments;
+    const DeviceTile *tiles;
+    int64_t tile_count;
+    int64_t group_count; /* rows in one copy of a block's table of groups */
+    int64_t copies;      /* threads share out these copies, to contend less */
+    uint8_t *rows;       /* receives each block's partial groups */
+    int64_t row_count;
+    int64_t status; /* a KernelStatus, from any thread that stopped */
+} DeviceLaunch;
+
+/* A text that an aggregate keeps, in a buffer on the frame's heap. */
+typedef struct {
+    TextField text;
+    uint32_t capacity;
+} TextState;
+
+/* Makes the state its first `keep` bytes and then `bytes`. If that does not fit, it takes a buffer
+ * of twice the size from `heap`, which must have the room. */
+void kernel_state_text(PageCursor *heap, TextState *state, int64_t keep, const char *bytes,
+                       int64_t length);
+
+int32_t kernel_text_equal(const char *a, const char *b, int64_t length);
+int32_t kernel_text_compare(const char *a, int64_t a_length, const char *b, int64_t b_length);
+uint64_t kernel_text_hash(const char *bytes, int64_t length);
+
+#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
+
+/* The parts of string_agg: (text, text), (text) and (text, bytes). */
+RtFunc kernel_join_texts, kernel_count_bytes, kernel_skip_bytes;
