@@ -34,7 +34,8 @@ install_packages() {
     done
     ((${#missing[@]})) || return 0
     echo "Installing missing packages: ${missing[*]}"
-    as_root apt-get update -qq
+    # One broken source need not stop this: the installation fails if a package came from it.
+    as_root apt-get update -qq || true
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${missing[@]}" > /dev/null
 }
