@@ -44,14 +44,23 @@ static int64_t refill(CsvInput *input, Stage *stage, ReadFunc *read_more, GError
     return added;
 }
 
+int64_t csv_input_read_at(const CsvInput *input, int64_t position, char *out, size_t wanted,
+                          GError **error)
+{
+    size_t filled = 0;
+    for (ssize_t got = 1; got && filled < wanted; filled += (size_t)MAX(got, 0)) {
+        got = pread(input->fd, out + filled, wanted - filled, position + (int64_t)filled);
+        if (got < 0 && errno != EINTR) {
+            error_from_errno(error, "read", input->source->label);
+            return -1;
+        }
+    }
+    return (int64_t)filled;
+}
+
 static int64_t read_file(CsvInput *input, char *out, size_t wanted, GError **error)
 {
-    ssize_t got;
-    do
-        got = pread(input->fd, out, wanted, input->position);
-    while (got < 0 && errno == EINTR);
-    if (got < 0)
-        error_from_errno(error, "read", input->source->label);
+    int64_t got = csv_input_read_at(input, input->position, out, wanted, error);
     input->position += MAX(got, 0);
     return got;
 }
@@ -184,8 +193,23 @@ int64_t csv_input_read(CsvInput *input, char *out, size_t wanted, GError **error
     return (int64_t)filled;
 }
 
+static bool is_verbatim(const CsvInput *input)
+{
+    return input->source->compression == COMPRESSION_NONE && !input->converts;
+}
+
+bool csv_input_skip(CsvInput *input, size_t length)
+{
+    input->position += is_verbatim(input) ? (int64_t)length : 0;
+    return is_verbatim(input);
+}
+
 void csv_input_unread(CsvInput *input, const char *bytes, size_t length)
 {
+    if (is_verbatim(input)) {
+        input->position -= (int64_t)length;
+        return;
+    }
     Stage *ready = &input->ready;
     size_t waiting = ready->end - ready->begin;
     Stage joined = {g_malloc(MAX(length + waiting, STAGE_BYTES)), 0, length + waiting};

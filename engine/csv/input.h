@@ -19,3 +19,10 @@ int64_t csv_input_read(CsvInput *input, char *out, size_t wanted, GError **error
 void csv_input_unread(CsvInput *input, const char *bytes, size_t length);
 /* How much of the file, as it is on disk, has been read. */
 int64_t csv_input_position(const CsvInput *input);
+
+/* Where the text is the file's own bytes, threads can read it side by side: each notes the
+ * position, skips its share, and reads that later, when it is safe from any thread. Elsewhere,
+ * false. */
+bool csv_input_skip(CsvInput *input, size_t length);
+int64_t csv_input_read_at(const CsvInput *input, int64_t position, char *out, size_t wanted,
+                          GError **error);

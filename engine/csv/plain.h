@@ -1,105 +1,31 @@
-/* The commonest spellings, eight bytes at a time: the inner loops of values.c, which takes whatever
- * these refuse to number.h and date.h. Both read up to 16 bytes around the text. */
+/* The inner loops of values.c, for the commonest spellings: -12.5, 2024-02-03 and
+ * 2024-02-03 04:05:06. Whatever they refuse goes to number.h and date.h, which read these alike. */
 #pragma once
 
-#include "engine/csv/number.h"
-#include "engine/types/calendar.h"
+#include "engine/csv/values.h"
 
-#include <glib.h>
-#include <string.h>
+/* Any whole number this long is exact as a double too. */
+enum { PLAIN_WHOLE_DIGITS = 15 };
+
+typedef struct {
+    int64_t *values; /* a number's digits, or microseconds */
+    int8_t *scales;
+    /* The counts of digits before and after the mark that have been met, a bit for each. */
+    uint32_t wholes_seen, scales_seen;
+    int nulls;
+    bool timed;
+} PlainRun;
+
+/* Both take cells from `row` on for as long as they can, and return the next row. */
+int plain_numbers(Cells cells, int row, char mark, PlainRun *run);
+int plain_dates(Cells cells, int row, PlainRun *run);
+
+/* The rest is for plain.c. These take whole groups only. */
+enum { PLAIN_GROUP = 8 };
+
+int plain_numbers_avx512(Cells cells, int row, char mark, PlainRun *run);
+int plain_dates_avx512(Cells cells, int row, PlainRun *run);
 
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
-
-static inline uint64_t plain_load(const char *at)
-{
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    return GUINT64_FROM_LE(word);
-}
-
-/* The `count` bytes before `end`, from 1 to 8, with '0' taken off each, and zeroes before them. */
-static inline uint64_t plain_load_digits(const char *end, int count)
-{
-    return (plain_load(end - 8) ^ EACH_BYTE('0')) & UINT64_MAX << (64 - 8 * count);
-}
-
-/* The top bit of each byte above 9. A byte above 137 may also mark the next. */
-static inline uint64_t plain_non_digits(uint64_t digits)
-{
-    return ((digits + EACH_BYTE(0x76)) | digits) & EACH_BYTE(0x80);
-}
-
-static inline uint64_t plain_join_digits(uint64_t digits)
-{
-    digits = (digits * (1 + (10 << 8)) >> 8) & UINT64_C(0x00ff00ff00ff00ff);
-    digits = (digits * (1 + (100 << 16)) >> 16) & UINT64_C(0x0000ffff0000ffff);
-    return digits * (1 + (UINT64_C(10000) << 32)) >> 32;
-}
-
-/* Up to 16 bytes of digits with no leading zero, after an optional minus, with `mark` between two
- * of the last eight or nowhere. */
-static inline bool plain_number(Text text, char mark, int64_t *digits, int *whole_digits,
-                                int *scale)
-{
-    bool negative = *text.bytes == '-';
-    const char *begin = text.bytes + negative, *end = text.bytes + text.length;
-    int length = (int)(end - begin);
-    if (length < 1 || length > 16)
-        return false;
-    uint64_t low = plain_load_digits(end, MIN(length, 8)), others = plain_non_digits(low);
-    int64_t shift = 100000000;
-    *scale = 0;
-    *whole_digits = length;
-    if (others) {
-        int place = __builtin_ctzll(others) / 8;
-        *scale = 7 - place;
-        *whole_digits = length - *scale - 1;
-        if ((others & (others - 1)) || end[place - 8] != mark || *scale == 0 || *whole_digits == 0)
-            return false;
-        uint64_t before = (others >> 7) - 1;
-        low = (low & before) << 8 | (low & ~before << 8);
-        shift /= 10;
-    }
-    int64_t value = (int64_t)plain_join_digits(low);
-    if (length > 8) {
-        uint64_t high = plain_load_digits(end - 8, length - 8);
-        if (plain_non_digits(high))
-            return false;
-        value += (int64_t)plain_join_digits(high) * shift;
-    }
-    *digits = negative ? -value : value;
-    *whole_digits -= *begin == '0';
-    return (*begin != '0') | (*whole_digits == 0);
-}
-
-/* The ten bytes of 2024-02-03. */
-static inline bool plain_date(const char *at, int64_t *micros)
-{
-    const uint64_t dashes = UINT64_C(0xff0000ff00000000);
-    uint64_t head = plain_load(at) ^ UINT64_C(0x2d30302d30303030); /* 0000-00- */
-    uint64_t day = plain_load_digits(at + 10, 2);
-    if ((head & dashes) | plain_non_digits(head) | plain_non_digits(day))
-        return false;
-    uint64_t pairs = head * 10 + (head >> 8);
-    CivilDate date = {(int32_t)((pairs & 0xff) * 100 + (pairs >> 16 & 0xff)),
-                      (int32_t)(pairs >> 40 & 0xff),
-                      (int32_t)((day >> 48 & 0xff) * 10 + (day >> 56))};
-    /* By table, since a branch on the month could not be predicted. */
-    static const uint8_t lengths[100] = {0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    if ((date.year == 0 || (uint32_t)date.day - 1 >= lengths[date.month]) && !civil_is_valid(date))
-        return false;
-    *micros = date_from_civil(date) * MICROS_PER_DAY;
-    return true;
-}
-
-/* The nine bytes that follow a date in 2024-02-03 04:05:06, or with a T. Adds to `micros`. */
-static inline bool plain_time(const char *at, int64_t *micros)
-{
-    const uint64_t colons = UINT64_C(0x0000ff0000ff0000);
-    uint64_t time = plain_load(at + 1) ^ UINT64_C(0x30303a30303a3030); /* 00:00:00 */
-    uint64_t pairs = time * 10 + (time >> 8);
-    int64_t hour = (uint8_t)pairs, minute = (uint8_t)(pairs >> 24), second = (uint8_t)(pairs >> 48);
-    *micros += ((hour * 60 + minute) * 60 + second) * MICROS_PER_SECOND;
-    return (*at == ' ' || *at == 'T') && !((time & colons) | plain_non_digits(time)) && hour < 24 &&
-           minute < 60 && second < 60;
-}
+#define DATE_PATTERN UINT64_C(0x2d30302d30303030) /* 0000-00- */
+#define DATE_DASHES UINT64_C(0xff0000ff00000000)

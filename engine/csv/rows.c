@@ -60,7 +60,7 @@ static void count_quirk(CsvRows *rows, Quirk quirk, uint32_t place)
         rows->quirks[quirk].line = csv_rows_line(rows, place);
 }
 
-static bool has_no_value(const CsvRows *rows, uint32_t begin, uint32_t end)
+static inline bool has_no_value(const CsvRows *rows, uint32_t begin, uint32_t end)
 {
     char delimiter = rows->dialect->syntax.delimiter;
     while (begin < end && (csv_is_blank(rows->bytes[begin]) || rows->bytes[begin] == delimiter))
@@ -155,17 +155,21 @@ static inline Cell cell_between(uint32_t begin, uint32_t end)
     return (Cell){begin, (int32_t)(end - begin) - (begin == end)};
 }
 
-static void gather(CsvRows *rows, uint32_t column)
+/* Returns false if no cell is quoted, which saves a pass where only other columns have quotes. */
+static bool gather(CsvRows *rows, uint32_t column)
 {
     const uint32_t *ends = rows->index.field_ends;
     const char *bytes = rows->bytes;
     size_t width = (size_t)rows->dialect->width, count = (size_t)rows->count;
     Cell *cells = rows->cells;
     if (rows->regular && column + 1 < width) {
-        for (size_t row = 0; row < count; row++)
-            cells[row] =
-                cell_between(ends[row * width + column] + 1, ends[row * width + column + 1]);
-        return;
+        const uint32_t *around = ends + column;
+        bool quoted = false;
+        for (size_t row = 0; row < count; row++, around += width) {
+            cells[row] = cell_between(around[0] + 1, around[1]);
+            quoted |= bytes[around[0] + 1] == '"';
+        }
+        return quoted;
     }
     for (size_t row = 0; row < count; row++) {
         const uint32_t *around = ends + rows->rows[row].first_field;
@@ -179,6 +183,7 @@ static void gather(CsvRows *rows, uint32_t column)
             end--;
         cells[row] = cell_between(begin, end);
     }
+    return true;
 }
 
 static void drop_leading_space(CsvRows *rows)
@@ -253,14 +258,14 @@ static void apply_markers(CsvRows *rows, char *const *markers)
 
 bool csv_rows_column(CsvRows *rows, int column, Cells *cells, GError **error)
 {
-    gather(rows, (uint32_t)column);
+    bool quoted = gather(rows, (uint32_t)column) || rows->dialect->syntax.spaced;
     if (rows->dialect->syntax.spaced && column > 0)
         drop_leading_space(rows);
-    if (rows->index.quotes && !remove_quotes(rows, error))
+    if (quoted && rows->index.quotes && !remove_quotes(rows, error))
         return false;
     if (rows->source->settings->nulls)
         apply_markers(rows, rows->source->settings->nulls);
-    *cells = (Cells){rows->bytes, rows->cells, rows->count};
+    *cells = (Cells){rows->bytes, rows->cells, rows->count, rows->dialect->syntax.scanner};
     return true;
 }
 

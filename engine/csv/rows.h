@@ -16,6 +16,7 @@ typedef struct {
     const char *bytes; /* CSV_PADDING can be read before and after every cell */
     const Cell *cells;
     int count;
+    Scanner scanner; /* says what the CPU can do */
 } Cells;
 
 static inline Text cells_text(Cells cells, int row)

@@ -101,24 +101,25 @@ TEMPLATE Word scan_word(const CsvSyntax *syntax, Text text, size_t at, State *st
 TEMPLATE CsvExtent scan_extent(CsvSyntax syntax, Text text, ClassifyFunc *classify)
 {
     State state = {.may_open = 1};
-    int64_t lines = 0, lines_before_last = 0;
-    Word last = {0};
-    size_t last_at = 0;
+    int64_t lines = 0;
+    /* The last word that ends no record, and the last that does: which it is cannot be predicted.
+     */
+    struct {
+        uint64_t record_ends, line_ends;
+        size_t at;
+        int64_t lines_before;
+    } words[2] = {0}, *last = &words[1];
     for (size_t at = 0; at < (size_t)text.length; at += WORD_BYTES) {
         Word word = scan_word(&syntax, text, at, &state, classify);
-        /* Masks, since whether a word ends a record cannot be predicted. */
-        uint64_t take = -(uint64_t)(word.record_ends != 0);
-        last.record_ends = (last.record_ends & ~take) | word.record_ends;
-        last.line_ends = (last.line_ends & ~take) | (word.line_ends & take);
-        last_at = (last_at & ~take) | (at & take);
-        lines_before_last += (lines - lines_before_last) & (int64_t)take;
+        words[word.record_ends != 0] =
+            (__typeof__(*last)){word.record_ends, word.line_ends, at, lines};
         lines += __builtin_popcountll(word.line_ends);
     }
-    if (!last.record_ends)
+    if (!last->record_ends)
         return (CsvExtent){.all_lines = lines};
-    int after = __builtin_clzll(last.record_ends);
-    return (CsvExtent){last_at + WORD_BYTES - (size_t)after,
-                       lines_before_last + __builtin_popcountll(last.line_ends << after), lines};
+    int after = __builtin_clzll(last->record_ends);
+    return (CsvExtent){last->at + WORD_BYTES - (size_t)after,
+                       last->lines_before + __builtin_popcountll(last->line_ends << after), lines};
 }
 
 TEMPLATE void scan_fields(CsvSyntax syntax, Text text, CsvIndex *index, ClassifyFunc *classify,

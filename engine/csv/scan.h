@@ -60,8 +60,8 @@ static inline uint32_t csv_record_offset(const CsvIndex *index, uint32_t record)
     return index->field_ends[index->record_starts[record]] + 1;
 }
 
-/* What a field with no value may hold. 0x1A ends the files of some old programs. */
+/* What a field with no value may hold. */
 static inline bool csv_is_blank(char byte)
 {
-    return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\x1a';
+    return byte == ' ' || byte == '\t' || byte == '\r';
 }

@@ -4,11 +4,14 @@
 #include "engine/csv/values.h"
 
 #include "engine/csv/date.h"
+#include "engine/csv/number.h"
 #include "engine/csv/plain.h"
 
+#include <float.h>
 #include <math.h>
+#include <string.h>
 
-enum { FOUND_MAX_SCALE = 6, SCALE_OF_REAL = -1, DOUBLE_DIGITS = 15 };
+enum { FOUND_MAX_SCALE = 6, SCALE_OF_REAL = -1 };
 
 typedef struct {
     Cells cells;
@@ -89,7 +92,7 @@ static bool fit_declared(Type declared, Number *number)
         /* With this few digits, the nearest double tells which decimal was written. */
         for (number->scale = 0; number->is_real && number->scale <= most; number->scale++) {
             double digits = round(number->real * (double)csv_powers_of_ten[number->scale]);
-            if (fabs(digits) >= (double)csv_powers_of_ten[DOUBLE_DIGITS])
+            if (fabs(digits) >= (double)csv_powers_of_ten[DBL_DIG])
                 return false;
             number->digits = (int64_t)digits;
             number->is_real = csv_number_to_real(number->digits, number->scale) != number->real;
@@ -170,58 +173,35 @@ static bool take_cell(Attempt *attempt, int row)
     return attempt->values[row] || is_word(text, "false") || (digit && *text.bytes == '0');
 }
 
-/* The next two take cells from `row` on for as long as they are plain, and return the next row. */
+/* The next two return the first row, from `row` on, that is not plain. */
 
 static int take_plain_numbers(Attempt *attempt, int row)
 {
-    const Cells cells = attempt->cells;
-    const char mark = attempt->reading == READING_POINT ? '.' : ',';
-    int64_t *restrict values = attempt->values;
-    int8_t *restrict scales = attempt->scales;
-    /* Sets of counts, a bit for each. */
-    uint32_t wholes_seen = 0, scales_seen = 0;
-    int begin = row;
-    for (int whole, scale; row < cells.count; row++) {
-        if (!plain_number(cells_text(cells, row), mark, &values[row], &whole, &scale) ||
-            whole > DOUBLE_DIGITS)
-            break;
-        scales[row] = (int8_t)scale;
-        wholes_seen |= 1U << whole;
-        scales_seen |= 1U << scale;
-    }
-    if (!scales_seen)
-        return row;
+    PlainRun run = {.values = attempt->values, .scales = attempt->scales};
+    int next =
+        plain_numbers(attempt->cells, row, attempt->reading == READING_POINT ? '.' : ',', &run);
+    attempt->nulls += run.nulls;
+    if (!run.scales_seen)
+        return next;
     Shape *shape = &attempt->shape;
     shape->flags |= SHAPE_SURE;
-    shape->whole_digits = (int16_t)MAX(shape->whole_digits, 31 - __builtin_clz(wholes_seen));
-    shape->scale = (int16_t)MAX(shape->scale, 31 - __builtin_clz(scales_seen));
-    attempt->least_scale = MIN(attempt->least_scale, __builtin_ctz(scales_seen));
-    if (scales_seen > 1) {
-        while (scales[begin] == 0)
-            begin++;
-        note_marked(attempt, begin);
+    shape->whole_digits = (int16_t)MAX(shape->whole_digits, 31 - __builtin_clz(run.wholes_seen));
+    shape->scale = (int16_t)MAX(shape->scale, 31 - __builtin_clz(run.scales_seen));
+    attempt->least_scale = MIN(attempt->least_scale, __builtin_ctz(run.scales_seen));
+    if (run.scales_seen > 1) {
+        while (run.scales[row] == 0)
+            row++;
+        note_marked(attempt, row);
     }
-    return row;
+    return next;
 }
 
 static int take_plain_dates(Attempt *attempt, int row)
 {
-    enum { DATE_BYTES = 10, TIMESTAMP_BYTES = 19 };
-    const Cells cells = attempt->cells;
-    int64_t *restrict values = attempt->values;
-    bool timed = false;
-    for (; row < cells.count; row++) {
-        Text text = cells_text(cells, row);
-        if ((text.length != DATE_BYTES && text.length != TIMESTAMP_BYTES) ||
-            !plain_date(text.bytes, &values[row]))
-            break;
-        if (text.length == TIMESTAMP_BYTES) {
-            if (!plain_time(text.bytes + DATE_BYTES, &values[row]))
-                break;
-            timed = true;
-        }
-    }
-    attempt->shape.flags |= timed ? SHAPE_TIME : 0;
+    PlainRun run = {.values = attempt->values};
+    row = plain_dates(attempt->cells, row, &run);
+    attempt->nulls += run.nulls;
+    attempt->shape.flags |= run.timed ? SHAPE_TIME : 0;
     return row;
 }
 
@@ -234,11 +214,14 @@ static int run_attempt(Attempt *attempt)
         attempt->reading >= READING_POINT && (declared == TYPE_NULL || declared == TYPE_DOUBLE);
     bool dates =
         (1U << attempt->reading & READINGS_DATE) && !rules->date_format && declared != TYPE_DATE;
-    for (int row = 0; row < attempt->cells.count; row++) {
-        if (numbers)
-            row = take_plain_numbers(attempt, row);
-        else if (dates)
-            row = take_plain_dates(attempt, row);
+    /* Where cells are seldom plain, trying them first would only cost time. */
+    enum { PATIENCE = 4, RETRY_EVERY = 64 };
+    for (int row = 0, misses = 0; row < attempt->cells.count; row++) {
+        if ((numbers || dates) && (misses < PATIENCE || row % RETRY_EVERY == 0)) {
+            int next = (numbers ? take_plain_numbers : take_plain_dates)(attempt, row);
+            misses = next == row ? misses + 1 : 0;
+            row = next;
+        }
         if (row < attempt->cells.count && !take_cell(attempt, row))
             return row;
     }

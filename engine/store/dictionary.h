@@ -67,7 +67,7 @@ static inline Text text_set_get(const TextSet *set, int code)
 int text_set_insert(TextSet *set, Text text, size_t slot);
 
 /* The text's code; -1 if it is new and the set is full. */
-static inline int text_set_add(TextSet *set, Text text)
+G_ALWAYS_INLINE static inline int text_set_add(TextSet *set, Text text)
 {
     TextKey key = text_key(text);
     for (size_t slot = text_key_hash(key) >> set->shift;; slot++) {

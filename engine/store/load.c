@@ -28,7 +28,7 @@ typedef struct {
     const LoadOrder *order;
     ColumnRules *rules;
     SegmentFile file;
-    pthread_mutex_t reading; /* guards `blocks` */
+    CsvInput *input;
     CsvBlocks blocks;
     /* Guards the rest, but for the sketches. */
     pthread_mutex_t merging;
@@ -171,14 +171,11 @@ static bool read_block(Load *load, LoadLane *lane, GError **error)
 {
     const Loader *loader = load->loader;
     CsvBlocks *blocks = &load->blocks;
-    pthread_mutex_lock(&load->reading);
-    int64_t position = csv_input_position(blocks->input);
-    bool cut = csv_blocks_next(blocks, &lane->block, error);
-    blocks->ended |= !cut;
-    loader->job->work_done += (uint64_t)(csv_input_position(blocks->input) - position);
-    pthread_mutex_unlock(&load->reading);
-    if (!cut || lane->block.length == 0)
-        return cut;
+    if (!csv_blocks_next(blocks, &lane->block, error))
+        return false;
+    loader->job->work_done += (uint64_t)lane->block.progress;
+    if (lane->block.length == 0)
+        return true;
 
     CsvRows *rows = &lane->rows;
     if (!buffer_reserve(&lane->scratch, sizeof(ValuesScratch), error) ||
@@ -201,6 +198,7 @@ static bool block_task(void *context, int64_t index G_GNUC_UNUSED, int lane, GEr
     LoadLane *own = &load->loader->lanes[lane];
     g_autoptr(GError) failure = NULL;
     bool done = read_block(load, own, &failure);
+    /* What a long row took is given back at once, since the next may come to another lane. */
     if (own->block.buffer.capacity > 2 * load->blocks.block_size)
         release_lane(own);
     if (done)
@@ -331,17 +329,18 @@ static bool read_top(Load *load, GError **error)
     const CsvSource *source = &order->file->source;
     Segment *segment = &load->segment;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    load->blocks.input = csv_input_open(source, error);
-    if (!load->blocks.input ||
-        !csv_dialect_find(source, load->blocks.input, &segment->head.dialect, names, error) ||
+    load->input = csv_input_open(source, error);
+    if (!load->input ||
+        !csv_dialect_find(source, load->input, &segment->head.dialect, names, error) ||
         !buffer_extend(&segment->columns, names->len * sizeof(SegmentColumn), error))
         return false;
     if (order->patch && order->width != (int)names->len)
         return error_set(error, ERROR_SOURCE_CHANGED, "%s has other columns now", source->label);
     segment->head.block_size =
         order->patch ? order->block_size : choose_block_size(load->loader, (int)names->len);
-    load->blocks.block_size = (size_t)segment->head.block_size;
-    load->loader->job->work_done += (uint64_t)csv_input_position(load->blocks.input);
+    csv_blocks_start(&load->blocks, source, &segment->head.dialect, load->input,
+                     (size_t)segment->head.block_size, load->loader->job->account);
+    load->loader->job->work_done += (uint64_t)csv_input_position(load->input);
     load->rules = g_new(ColumnRules, names->len);
     for (guint column = 0; column < names->len; column++) {
         const char *name = names->pdata[column];
@@ -369,20 +368,17 @@ bool load_segment(const Loader *loader, const LoadOrder *order, int lane, GError
 {
     const TableFile *file = order->file;
     MemAccount *account = loader->job->account;
-    Load load = {
-        .loader = loader,
-        .order = order,
-        .reading = PTHREAD_MUTEX_INITIALIZER,
-        .blocks = {&file->source, &load.segment.head.dialect, .carry = {.account = account}},
-        .merging = PTHREAD_MUTEX_INITIALIZER,
-        .segment = segment_new(account)};
+    Load load = {.loader = loader,
+                 .order = order,
+                 .merging = PTHREAD_MUTEX_INITIALIZER,
+                 .segment = segment_new(account)};
     if (!wait_until_settled(loader, file->stamp, error) ||
         !cache_begin(loader->folder, loader->listing->path, &load.file, error))
         return false;
     uint64_t key = load_key(loader, order);
     bool written = read_top(&load, error) && write_segment(&load, lane, key, error);
-    g_clear_pointer(&load.blocks.input, csv_input_close);
-    buffer_release(&load.blocks.carry);
+    g_clear_pointer(&load.input, csv_input_close);
+    csv_blocks_end(&load.blocks);
     segment_release(&load.segment);
     g_free(load.rules);
 

@@ -51,18 +51,20 @@ static inline bool digest_rows(Digest *digest, CsvInput *input, MemAccount *acco
                                Cutting cutting, GError **error)
 {
     Buffer empty = {.account = account};
-    CsvBlocks blocks = {&digest->source, &digest->dialect, input, cutting.block_size,
-                        .carry = empty};
+    CsvBlocks blocks;
+    csv_blocks_start(&blocks, &digest->source, &digest->dialect, input, cutting.block_size,
+                     account);
     CsvBlock block = {.buffer = empty};
     CsvRows rows = {.memory = empty};
     g_auto(Buffer) scratch = empty;
     bool read = buffer_reserve(&scratch, sizeof(ValuesScratch), error);
-    while (read && (read = csv_blocks_next(&blocks, &block, error)) && block.length) {
-        read = csv_rows_start(&rows, &blocks, &block, cutting.max_rows, error);
+    while (read && !blocks.ended) {
+        read = csv_blocks_next(&blocks, &block, error) &&
+               csv_rows_start(&rows, &blocks, &block, cutting.max_rows, error);
         while (read && csv_rows_remain(&rows))
             read = digest_piece(digest, &rows, (ValuesScratch *)scratch.bytes, error);
     }
-    buffer_release(&blocks.carry);
+    csv_blocks_end(&blocks);
     buffer_release(&block.buffer);
     buffer_release(&rows.memory);
     return read;
