@@ -292,28 +292,12 @@ void bind_conjuncts(const Scope *scope, const Syntax *syntax, ConjunctSink *sink
     sink(context, site_in(scope, syntax), joins, conjunct);
 }
 
-typedef struct {
-    NodeList plain, joined;
-} Filters;
-
-static void add_to_filters(void *context, Site site, NodeList joins, Expr *conjunct)
+static void add_to_stage(void *stage, Site site, NodeList joins, Expr *conjunct)
 {
-    Filters *filters = context;
-    NodeList *stage = joins.count > 0 ? &filters->joined : &filters->plain;
-    ARRAY_EACH (join, joins)
-        ARRAY_PUSH(site.binder->arena, *stage, *join);
-    add_condition(site,
-                  joins.count > 0 || stage->count == 0 ? stage_add(site, stage, NODE_FILTER)
-                                                       : stage->items[0],
-                  conjunct);
+    stage_add_condition(site, stage, joins, conjunct);
 }
 
 void bind_filter(const Scope *scope, const Syntax *syntax)
 {
-    Filters filters = {0};
-    bind_conjuncts(scope, syntax, add_to_filters, &filters);
-    ARRAY_EACH (node, filters.plain)
-        ARRAY_PUSH(scope->binder->arena, *scope->stage, *node);
-    ARRAY_EACH (node, filters.joined)
-        ARRAY_PUSH(scope->binder->arena, *scope->stage, *node);
+    bind_conjuncts(scope, syntax, add_to_stage, scope->stage);
 }

@@ -8,7 +8,7 @@
 /* A join while its conditions are bound. A RIGHT join has had its inputs swapped. */
 typedef struct {
     Node *node;
-    NodeList above; /* of an inner join: the conditions that have subqueries */
+    NodeList above; /* of an inner join: the conditions from the first with a subquery on */
 } Join;
 
 /* `lateral` is `scope` and, within it, the items to the left. */
@@ -116,10 +116,8 @@ static void add_to_join(void *context, Site site, NodeList subqueries, Expr *con
 {
     Join *join = context;
     Node **sides = join->node->inputs.items;
-    if (subqueries.count > 0 && join->node->join == JOIN_INNER) {
-        ARRAY_EACH (subquery, subqueries)
-            ARRAY_PUSH(site.binder->arena, join->above, *subquery);
-        add_condition(site, stage_add(site, &join->above, NODE_FILTER), conjunct);
+    if (subqueries.count + join->above.count > 0 && join->node->join == JOIN_INNER) {
+        stage_add_condition(site, &join->above, subqueries, conjunct);
         return;
     }
     if (subqueries.count > 0) {

@@ -106,18 +106,19 @@ static bool quoting_helps(Parser parser, const Token *word, const Token *culprit
 static const char *syntax_hint(const Parser *parser, const Token *culprit)
 {
     const Tokens *tokens = parser->tokens;
+    for (const Token *token = tokens->items; token <= culprit; token++)
+        if (token_is(tokens, token, "`") || (token == culprit && token->kind == '['))
+            return "names are quoted with double quotes, as in \"unit price\"";
     for (const Token *token = culprit; token >= culprit - 2; token--) {
         const char *word = dialect_name(parser->arena, tokens, token);
-        if (token->reserved && quoting_helps(*parser, token, culprit))
+        if (token->reserved && !token_is_name(token + 1) && quoting_helps(*parser, token, culprit))
             return arena_printf(parser->arena,
                                 "%s is a reserved word; as a name it needs quotes: \"%s\"", word,
                                 word);
-        if (token->kind == '[' || token_is(tokens, token, "`"))
-            return "names are quoted with double quotes, as in \"unit price\"";
+
         if (token_is(tokens, token, "top"))
             return "write LIMIT n at the end of the query";
-        if (token->kind == TOKEN(NULLS_P) && token[-2].kind &&
-            token_is(tokens, token - 1, "ignore"))
+        if (token_is(tokens, token, "ignore") && token[1].kind == TOKEN(NULLS_P))
             return "IGNORE NULLS is not supported";
     }
     if (culprit->kind == TOKEN(SCONST) && culprit[-1].kind == TOKEN(FROM))
@@ -161,9 +162,26 @@ static bool check_statements(const Parser *parser, const PgQuery__ParseResult *t
                        first->kind == TOKEN(WITH) ? "changing a table" : word);
 }
 
+/* The grammar would take these kinds of join for aliases, and then make an ordinary one. */
+static bool check_joins(const Tokens *tokens, GError **error)
+{
+    for (const Token *token = tokens->items; token < tokens->items + tokens->count; token++) {
+        bool is_asof = token_is(tokens, token, "asof");
+        if ((is_asof || token_is(tokens, token, "positional")) &&
+            (token_is_name(token - 1) || token[-1].kind == ')') &&
+            (token[1].kind == TOKEN(JOIN) || token[2].kind == TOKEN(JOIN) ||
+             token[2].kind == TOKEN(OUTER_P)))
+            return place_error(error, (Place){tokens->source, token->start},
+                               is_asof ? "use a LATERAL subquery with ORDER BY and LIMIT 1"
+                                       : "join on row_number()",
+                               "%s JOIN is not supported", is_asof ? "ASOF" : "POSITIONAL");
+    }
+    return true;
+}
+
 bool sql_parse(Arena *arena, const SqlSource *source, Parsed *parsed, GError **error)
 {
-    if (!tokens_scan(arena, source, &parsed->tokens, error))
+    if (!tokens_scan(arena, source, &parsed->tokens, error) || !check_joins(&parsed->tokens, error))
         return false;
     Parser parser = {arena, &parsed->tokens, dialect_respell(arena, &parsed->tokens, NULL)};
     PgQueryProtobufParseResult result = pg_query_parse_protobuf(parser.respelled.text);

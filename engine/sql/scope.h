@@ -108,6 +108,8 @@ _Noreturn void fail_no_table(const Scope *scope, Site site, const char *table);
 
 /* stage.c */
 Node *stage_add(Site site, NodeList *stage, NodeKind kind);
+/* Adds the joins of its subqueries, and then a FILTER unless the stage ends in one. */
+void stage_add_condition(Site site, NodeList *stage, NodeList joins, Expr *condition);
 Node *stage_stack(Node *input, NodeList stage);
 typedef Expr *ExprRewriter(void *context, Expr *expr);
 /* Replaces each expression of each node, and of the subqueries joined there. */
@@ -133,7 +135,7 @@ Expr *bind_truth(const Scope *scope, const Syntax *syntax, bool truth);
 typedef void ConjunctSink(void *context, Site site, NodeList joins, Expr *conjunct);
 /* Binds each part of an AND, and gives it to `sink` with the joins of its subqueries. */
 void bind_conjuncts(const Scope *scope, const Syntax *syntax, ConjunctSink *sink, void *context);
-/* Adds a condition to the scope's stage, with its plain parts below its subqueries. */
+/* Adds a condition to the scope's stage, part by part in the order written. */
 void bind_filter(const Scope *scope, const Syntax *syntax);
 
 /* operator.c, cast.c */

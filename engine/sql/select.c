@@ -43,7 +43,7 @@ static SortKeyList bind_order_by(const Scope *scope)
 
 static void add_filter(Site site, NodeList *stage, Expr *condition)
 {
-    add_condition(site, stage_add(site, stage, NODE_FILTER), condition);
+    stage_add_condition(site, stage, (NodeList){0}, condition);
 }
 
 static void bind_qualify(const Scope *scope)

@@ -14,6 +14,15 @@ Node *stage_add(Site site, NodeList *stage, NodeKind kind)
     return node;
 }
 
+void stage_add_condition(Site site, NodeList *stage, NodeList joins, Expr *condition)
+{
+    ARRAY_EACH (join, joins)
+        ARRAY_PUSH(site.binder->arena, *stage, *join);
+    if (stage->count == 0 || stage->items[stage->count - 1]->kind != NODE_FILTER)
+        stage_add(site, stage, NODE_FILTER);
+    add_condition(site, stage->items[stage->count - 1], condition);
+}
+
 Node *stage_stack(Node *input, NodeList stage)
 {
     ARRAY_EACH (node, stage) {
