@@ -7,6 +7,7 @@
 #include "engine/csv/values.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 enum { SAMPLE_BYTES = 64 << 10, ENOUGH_RECORDS = 4 };
 
@@ -227,6 +228,16 @@ static bool header_is_like_data(const Layout *layout)
            (header->typed > header->years || (has_rows && header->typed == header[1].typed));
 }
 
+static bool has_text_after_separator(const Layout *layout, Text sample, const LayoutRecord *row)
+{
+    for (int field = 1; field < row->extent; field++) {
+        Text text = layout_field(layout, sample, row, field);
+        if (text.length && csv_look(text) > LOOK_NUMBER)
+            return true;
+    }
+    return false;
+}
+
 static void describe(const Top *top, const Layout *layout, CsvDialect *dialect)
 {
     const TableSettings *settings = top->source->settings;
@@ -235,6 +246,13 @@ static void describe(const Top *top, const Layout *layout, CsvDialect *dialect)
     dialect->header_line = has_header ? line_at(top, layout, header->begin) : 0;
     dialect->header_like_data = settings->header == CHOICE_FOUND && header_is_like_data(layout);
     dialect->rival_delimiter = layout->rival_delimiter;
+    dialect->spaced_text =
+        layout->spaced_rows && has_text_after_separator(layout, top_text(top), header + 1);
+    if (has_header && dialect->width > 1) {
+        dialect->header_length = header->end - header->begin;
+        dialect->header_hash =
+            XXH3_64bits(top_text(top).bytes + header->begin, dialect->header_length);
+    }
     dialect->title_lines = layout->header;
     if (layout->header)
         dialect->title = csv_excerpt(layout_field(layout, top_text(top), first, first->extent - 1));

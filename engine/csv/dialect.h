@@ -13,7 +13,10 @@ typedef struct {
     int64_t blank_lines; /* skipped so far */
     int title_lines;     /* skipped although the settings did not ask for it */
     Excerpt title;
+    uint32_t header_length; /* to know it again among the rows, with its hash */
+    uint64_t header_hash;
     bool header_like_data;
+    bool spaced_text;        /* the rows alone have spaces after separators, which text keeps */
     bool trailing_separator; /* most rows end with one */
     char rival_delimiter;    /* one that fits as well, or 0 */
 } CsvDialect;

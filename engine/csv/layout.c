@@ -123,18 +123,19 @@ static int find_header(const Layout *layout, Text sample)
     return header;
 }
 
-/* Whether a space follows every separator that is followed by anything. */
-static bool is_spaced(const Layout *layout, Text sample)
+/* Whether, in these records, a space follows nearly every separator that bare text follows. */
+static bool is_spaced(const Layout *layout, Text sample, int begin, int end)
 {
-    for (int at = layout->header; at < layout->count; at++) {
-        const LayoutRecord *record = &layout->records[at];
+    int with = 0, without = 0;
+    for (const LayoutRecord *record = layout->records + begin; record < layout->records + end;
+         record++) {
         for (uint32_t field = 1; field < (uint32_t)record->extent; field++) {
             Text raw = csv_field(&layout->index, sample.bytes, record->first_field + field);
-            if (raw.length && *raw.bytes != ' ')
-                return false;
+            with += raw.length && *raw.bytes == ' ';
+            without += raw.length && *raw.bytes != ' ' && *raw.bytes != '"';
         }
     }
-    return layout->count > 0 && layout->records[layout->header].extent > 1;
+    return with > 0 && without * 4 <= with;
 }
 
 static Layout *layout_new(const CsvSource *source, Text sample, char delimiter)
@@ -153,7 +154,10 @@ static Layout *layout_new(const CsvSource *source, Text sample, char delimiter)
         describe_records(layout, sample);
         bool titles = settings->skip < 0 && settings->header != CHOICE_NO;
         layout->header = titles ? find_header(layout, sample) : 0;
-        spaced = spaced && is_spaced(layout, sample);
+        int rows = MIN(layout->header + 1, layout->count);
+        spaced = spaced && is_spaced(layout, sample, layout->header, rows) &&
+                 is_spaced(layout, sample, layout->header, layout->count);
+        layout->spaced_rows = !spaced && is_spaced(layout, sample, rows, layout->count);
     } while (spaced != layout->syntax.spaced);
 
     const LayoutRecord *header = &layout->records[layout->header];

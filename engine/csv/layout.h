@@ -23,9 +23,10 @@ typedef struct {
     CsvIndex index;
     LayoutRecord records[LAYOUT_RECORDS];
     int count;
-    int header;  /* the record that starts the table */
-    int regular; /* the records, from there on, that are as wide as it */
-    int typed;   /* in those */
+    int header;       /* the record that starts the table */
+    int regular;      /* the records, from there on, that are as wide as it */
+    int typed;        /* in those */
+    bool spaced_rows; /* though the header is not */
     char rival_delimiter;
 } Layout;
 

@@ -128,6 +128,19 @@ static double nearest_real(uint64_t digits, int exponent)
         double power = (double)csv_powers_of_ten[ABS(exponent)];
         return exponent < 0 ? (double)digits / power : (double)digits * power;
     }
+#if LDBL_MANT_DIG == 64
+    /* Likewise to 64 bits. Rounding that again to 53 goes wrong only from exactly half way. */
+    enum { EXACT_POWERS = 27, DROPPED = 0x7ff, HALF_WAY = 0x400 };
+    if (ABS(exponent) <= EXACT_POWERS) {
+        long double power = (long double)csv_powers_of_ten[ABS(exponent) / 2] *
+                            (long double)csv_powers_of_ten[(ABS(exponent) + 1) / 2];
+        long double wide = exponent < 0 ? (long double)digits / power : (long double)digits * power;
+        uint64_t significand;
+        memcpy(&significand, &wide, sizeof significand);
+        if ((significand & DROPPED) != HALF_WAY)
+            return (double)wide;
+    }
+#endif
     char plain[PRINT_MAX_BYTES];
     const char *end = datum_print((Type){.kind = TYPE_DECIMAL}, (Datum){.exact = digits}, plain);
     return parse_real(plain, (size_t)(end - plain), exponent);
@@ -202,7 +215,7 @@ bool csv_number_has_unit(Text text)
         to--;
     /* Letters that touch the front of the digits, or one alone behind them, make a code: A17, 7B.
      */
-    bool code = (from > begin && (g_ascii_isalpha(from[-1]) || strchr("#_", from[-1]))) ||
+    bool code = (from > begin && (g_ascii_isalpha(from[-1]) || from[-1] == '_' || *begin == '#')) ||
                 (from - begin > 1 && from[-1] == '-' && g_ascii_isalpha(from[-2])) ||
                 (end - to == 1 && g_ascii_isupper(*to));
     Text inner = {from, to - from};

@@ -5,6 +5,7 @@
 #include "engine/csv/values.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 bool csv_rows_start(CsvRows *rows, const CsvBlocks *blocks, CsvBlock *block, int max_rows,
                     GError **error)
@@ -121,6 +122,7 @@ static bool add_untidy(CsvRows *rows, Row row, GError **error)
 
 bool csv_rows_next(CsvRows *rows, GError **error)
 {
+    const CsvDialect *dialect = rows->dialect;
     CsvIndex *index = &rows->index;
     rows->bytes += piece_length(rows);
     size_t done = (size_t)(rows->bytes - rows->block->bytes);
@@ -128,8 +130,8 @@ bool csv_rows_next(CsvRows *rows, GError **error)
     rows->count = 0;
     rows->regular = true;
     memset(rows->quirks, 0, sizeof rows->quirks);
-    csv_scan_fields(&rows->dialect->syntax,
-                    (Text){rows->bytes, (int64_t)(rows->block->length - done)}, index);
+    csv_scan_fields(&dialect->syntax, (Text){rows->bytes, (int64_t)(rows->block->length - done)},
+                    index);
     if (index->record_count == 0)
         return csv_fail(rows->source, csv_rows_line(rows, 0), error,
                         "the row has more fields than the limit of %d", CSV_MAX_COLUMNS);
@@ -140,9 +142,11 @@ bool csv_rows_next(CsvRows *rows, GError **error)
     for (uint32_t record = 0; record < index->record_count; record++) {
         uint32_t first = index->record_starts[record];
         Row row = {first, index->record_starts[record + 1] - first};
-        if (row.fields == (uint32_t)rows->dialect->width &&
-            !has_no_value(rows, index->field_ends[first] + 1,
-                          index->field_ends[first + row.fields]))
+        uint32_t begin = index->field_ends[first] + 1, end = index->field_ends[first + row.fields];
+        if (end + 1 - begin == dialect->header_length &&
+            XXH3_64bits(rows->bytes + begin, dialect->header_length) == dialect->header_hash)
+            count_quirk(rows, QUIRK_HEADER_AGAIN, begin);
+        if (row.fields == (uint32_t)dialect->width && !has_no_value(rows, begin, end))
             rows->rows[rows->count++] = row;
         else if (!add_untidy(rows, row, error))
             return false;

@@ -30,6 +30,7 @@ typedef enum {
     QUIRK_SHORT_ROW,
     QUIRK_EMPTY_EXTRA,  /* more fields than the header has, all of them empty */
     QUIRK_AFTER_QUOTES, /* text after a closing quote, so the quotes were kept */
+    QUIRK_HEADER_AGAIN, /* as in files that were joined with cat */
     QUIRK_COUNT,
 } Quirk;
 

@@ -12,6 +12,11 @@ uint64_t text_long_hash(Text text)
     return XXH3_64bits(text.bytes, (size_t)text.length);
 }
 
+bool text_long_equal(Text a, Text b)
+{
+    return a.length == b.length && memcmp(a.bytes, b.bytes, (size_t)a.length) == 0;
+}
+
 /* For a table that is at most half full. */
 static int shift_for(int entries)
 {
@@ -116,12 +121,14 @@ Codebook *codebook_new(const TextSet *set)
 
 int codebook_find(const Codebook *codebook, Text text)
 {
-    for (size_t slot = text_key_hash(text_key(text)) >> codebook->shift;; slot++) {
+    TextKey key = text_key(text);
+    for (size_t slot = text_key_hash(key) >> codebook->shift;; slot++) {
         int code = codebook->slots[slot] - 1;
         if (code < 0)
             return -1;
         Text known = text_block_get(codebook->dictionary.block, code);
-        if (known.length == text.length && !memcmp(known.bytes, text.bytes, (size_t)text.length))
+        if (text.length <= KEY_BYTES ? text_keys_equal(key, text_key(known))
+                                     : text_long_equal(text, known))
             return code;
     }
 }

@@ -18,6 +18,7 @@ typedef struct {
 } TextKey;
 
 uint64_t text_long_hash(Text text);
+bool text_long_equal(Text a, Text b);
 
 static inline TextKey text_key(Text text)
 {
@@ -25,6 +26,7 @@ static inline TextKey text_key(Text text)
         return (TextKey){{text_long_hash(text), 0, UINT64_MAX}};
     static const uint64_t ones_then_zeroes[2 * KEY_WORDS] = {UINT64_MAX, UINT64_MAX, UINT64_MAX};
     TextKey key;
+#pragma GCC unroll KEY_WORDS
     for (size_t i = 0; i < KEY_WORDS; i++) {
         uint64_t word, mask;
         memcpy(&word, text.bytes + 8 * i, 8);
@@ -33,6 +35,11 @@ static inline TextKey text_key(Text text)
     }
     key.words[KEY_WORDS - 1] |= (uint64_t)text.length << 56;
     return key;
+}
+
+static inline bool text_keys_equal(TextKey a, TextKey b)
+{
+    return !((a.words[0] ^ b.words[0]) | (a.words[1] ^ b.words[1]) | (a.words[2] ^ b.words[2]));
 }
 
 static inline uint64_t text_key_hash(TextKey key)
@@ -74,13 +81,8 @@ G_ALWAYS_INLINE static inline int text_set_add(TextSet *set, Text text)
         int code = set->slots[slot] - 1;
         if (code < 0)
             return text_set_insert(set, text, slot);
-        const uint64_t *words = set->keys[code].words;
-        if ((words[0] ^ key.words[0]) | (words[1] ^ key.words[1]) | (words[2] ^ key.words[2]))
-            continue;
-        if (text.length <= KEY_BYTES)
-            return code;
-        Text known = text_set_get(set, code);
-        if (known.length == text.length && !memcmp(known.bytes, text.bytes, (size_t)text.length))
+        if (text_keys_equal(key, set->keys[code]) &&
+            (text.length <= KEY_BYTES || text_long_equal(text, text_set_get(set, code))))
             return code;
     }
 }

@@ -11,6 +11,7 @@ typedef enum {
     TOPIC_TITLES,
     TOPIC_HEADER,
     TOPIC_DELIMITER,
+    TOPIC_SPACES,
     TOPIC_TOTAL,
     TOPIC_TWIN,
     TOPIC_MISSING,
@@ -36,6 +37,7 @@ static const struct {
                            "has more fields than the header; they are empty, and were ignored"},
     [QUIRK_AFTER_QUOTES] = {"stray_quotes",
                             "has text after a closing quote, so the field keeps its quotes"},
+    [QUIRK_HEADER_AGAIN] = {"repeated_headers", "repeats the header, and is read as data"},
 };
 
 /* `advice` may be NULL. */
@@ -83,6 +85,11 @@ static void add_dialect(Notes *notes, const char *label, const CsvDialect *diale
     if (dialect->header_like_data)
         add(notes, TOPIC_HEADER, "if it is data, set header = no",
             "%s:%" PRId64 ": the header looks like a row of data", label, dialect->header_line);
+    if (dialect->spaced_text)
+        add(notes, TOPIC_SPACES, NULL,
+            "%s:%" PRId64 ": the rows have a space after each separator and the header has not, so "
+                          "text keeps it\nhint: compare trim(COLUMN)",
+            label, dialect->first_line);
     if (dialect->rival_delimiter)
         add(notes, TOPIC_DELIMITER, "if that is wrong, set delimiter",
             "%s: the separator is taken to be %s, though %s fits as well", label,

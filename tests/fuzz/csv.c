@@ -4,6 +4,8 @@
 #include "tests/unit/csv_digest.h"
 #include "tests/unit/store_rig.h"
 
+#include <xxhash.h>
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static TableSettings choose_settings(uint8_t choice, GHashTable *types)
@@ -38,15 +40,13 @@ static void read_through_store(Text content)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    enum { THROUGH_STORE = 255 };
+    enum { THROUGH_STORE_ONE_IN = 32 };
     if (size == 0)
         return 0;
     uint8_t choice = data[size - 1];
     Text content = {(const char *)data, (int64_t)size - 1};
-    if (choice == THROUGH_STORE) {
+    if (XXH3_64bits(data, size) % THROUGH_STORE_ONE_IN == 0)
         read_through_store(content);
-        return 0;
-    }
     g_autoptr(GHashTable) types = g_hash_table_new(g_str_hash, g_str_equal);
     TableSettings settings = choose_settings(choice, types);
     Cutting cutting = {8 + choice, 1 + choice % 7, (Scanner)(choice % (csv_best_scanner() + 1))};
