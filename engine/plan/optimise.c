@@ -17,6 +17,7 @@ typedef enum {
     PASS_RESTRICT,
     PASS_GROUP_EARLY,
     PASS_UNGROUP,
+    PASS_FETCH_LATE,
     PASS_DECORRELATE,
     PASS_DISTINCT,
     PASS_ESTIMATE,
@@ -39,6 +40,7 @@ static const struct {
     [PASS_RESTRICT] = {pass_restrict, "restrict"},
     [PASS_GROUP_EARLY] = {pass_group_early, "group_early"},
     [PASS_UNGROUP] = {pass_ungroup, "ungroup"},
+    [PASS_FETCH_LATE] = {pass_fetch_late, "fetch_late"},
     [PASS_DECORRELATE] = {pass_decorrelate, NULL},
     [PASS_DISTINCT] = {pass_distinct, NULL},
     [PASS_ESTIMATE] = {pass_estimate, NULL},
@@ -52,22 +54,22 @@ static const PassId SCHEDULE[] = {
     /* What were subqueries are now joins like any other. */
     PASS_INLINE, PASS_FOLD, PASS_OUTER_JOINS, PASS_IMPLY, PASS_PUSHDOWN, PASS_SEMI_JOINS, PASS_PRUNE,
     /* The rest goes by cost. */
-    PASS_JOIN_ORDER, PASS_ESTIMATE, PASS_RESTRICT, PASS_GROUP_EARLY, PASS_JOIN_ORDER, PASS_UNGROUP,
+    PASS_JOIN_ORDER, PASS_ESTIMATE, PASS_RESTRICT, PASS_GROUP_EARLY, PASS_UNGROUP, PASS_FETCH_LATE,
     PASS_PRUNE, PASS_ESTIMATE,
 };
 /* clang-format on */
 
-static Node *rewrite_tree(Arena *arena, Node *node, NodeRewrite *rewrite)
+static Node *rewrite_tree(const Optimiser *optimiser, Node *node, NodeRewrite *rewrite)
 {
     ARRAY_EACH (input, node->inputs)
-        *input = rewrite_tree(arena, *input, rewrite);
-    return rewrite(arena, node);
+        *input = rewrite_tree(optimiser, *input, rewrite);
+    return rewrite(optimiser, node);
 }
 
 void optimiser_rewrite(Optimiser *optimiser, NodeRewrite *rewrite)
 {
     ARRAY_EACH (plan, optimiser->plans)
-        (*plan)->root = rewrite_tree(optimiser->arena, (*plan)->root, rewrite);
+        (*plan)->root = rewrite_tree(optimiser, (*plan)->root, rewrite);
 }
 
 static void list_plan(Optimiser *optimiser, SharedPlan *plan, IdentityMap *listed);
@@ -98,9 +100,9 @@ static void list_plans(Optimiser *optimiser, SharedPlan *query)
 }
 
 /* Passes change lists in place, and the binder may have given several nodes the same one. */
-static Node *adopt_node(Arena *arena, Node *node)
+static Node *adopt_node(const Optimiser *optimiser, Node *node)
 {
-    Node *copy = rewrite_copy(arena, node);
+    Node *copy = rewrite_copy(optimiser->arena, node);
     copy->is_subquery = node->kind == NODE_JOIN && node->join >= JOIN_SINGLE;
     return copy;
 }
@@ -115,7 +117,7 @@ static void adopt(Optimiser *optimiser)
 bool plan_optimise(Arena *arena, Plan *plan, char *const *disabled, const Job *job, GError **error)
 {
     SharedPlan query = {.root = plan->root, .columns = plan->outputs};
-    Optimiser optimiser = {.arena = arena, .has_new_joins = true};
+    Optimiser optimiser = {.arena = arena};
     list_plans(&optimiser, &query);
     adopt(&optimiser);
     for (size_t i = 0; i < G_N_ELEMENTS(SCHEDULE); i++) {

@@ -133,8 +133,9 @@ static Node *join_batches(Arena *arena, const Node *aggregate, Batches batches, 
     return rewrite_map(arena, result, aggregate->columns, rewrite_as_exprs(arena, keys));
 }
 
-static Node *remove_distinct(Arena *arena, Node *node)
+static Node *remove_distinct(const Optimiser *optimiser, Node *node)
 {
+    Arena *arena = optimiser->arena;
     bool has_distinct = false;
     ARRAY_EACH (call, node->aggregates) {
         /* Duplicates make no difference to the least and the greatest. */

@@ -9,7 +9,9 @@
 /* Shares of rows kept, where statistics say nothing. */
 static const double UNKNOWN_SHARE = 0.1, UNKNOWN_BOUND_SHARE = 0.4, COMPUTED_EQUAL_SHARE = 0.02;
 /* No estimate is trusted to rule out more than this. */
-static const double LEAST_RANGE_SHARE = 0.005, LEAST_UNMATCHED_SHARE = 0.1;
+static const double LEAST_RANGE_SHARE = 0.03, LEAST_UNMATCHED_SHARE = 0.1;
+/* A range with fewer of its values in use may be stretched by a few outliers. */
+static const double EVEN_DENSITY = 0.1;
 /* Estimates are rough, and a few rows are not worth another step. */
 static const double REQUIRED_GAIN = 2, LEAST_SAVING = 10000;
 
@@ -49,6 +51,7 @@ static ValueEstimate stored_value(const Table *table, const TableColumn *column)
     } else if (type_is_exact(column->form.type)) {
         value.min = (double)column->form.range.min;
         value.max = (double)column->form.range.max;
+        value.is_even = value.distinct >= EVEN_DENSITY * (value.max - value.min);
     }
     return value;
 }
@@ -109,6 +112,22 @@ static bool find_own_value(const Node *node, const Column *column, ValueEstimate
     return false;
 }
 
+/* A key of a join that needs a match keeps no more values than either side has rows. */
+static double most_values(const Node *node, const Column *column)
+{
+    double rows = node->estimated_rows;
+    if (node->kind != NODE_JOIN || (node->join != JOIN_INNER && node->join != JOIN_SEMI))
+        return rows;
+    ARRAY_EACH (condition, node->conditions) {
+        Expr **args = (*condition)->args.items;
+        if ((*condition)->kind == EXPR_EQUAL &&
+            (args[0]->column == column || args[1]->column == column))
+            ARRAY_EACH (input, node->inputs)
+                rows = fmin(rows, (*input)->estimated_rows);
+    }
+    return rows;
+}
+
 static bool find_value(const Node *node, const Column *column, ValueEstimate *value)
 {
     bool found = find_own_value(node, column, value);
@@ -120,7 +139,8 @@ static bool find_value(const Node *node, const Column *column, ValueEstimate *va
         double share = share_of_all((Scope){.only = value}, node->conditions, column);
         value->domain = fmax(value->domain * share, 1);
     }
-    value->distinct = clamp(value->distinct, 1, fmin(value->domain, fmax(node->estimated_rows, 1)));
+    value->distinct =
+        fmax(fmin(value->distinct, fmin(value->domain, most_values(node, column))), 1);
     return true;
 }
 
@@ -189,7 +209,8 @@ static double share_of_range(Scope scope, ExprList conditions)
     if (value.min >= value.max)
         return unknown;
     double share = (high - low + step) / (value.max - value.min + step);
-    return clamp(share, fmin(LEAST_RANGE_SHARE, 1 / value.domain), 1) * (1 - value.null_share);
+    return clamp(share, value.is_even ? 1 / value.domain : LEAST_RANGE_SHARE, 1) *
+           (1 - value.null_share);
 }
 
 /* That the first argument equals the second. */
@@ -224,6 +245,8 @@ static double share_of(Scope scope, const Expr *condition)
         ARRAY_EACH (arg, condition->args)
             rejected *= 1 - share_of_all(scope, (ExprList){arg, 1}, NULL);
         return 1 - rejected;
+    case EXPR_COALESCE:
+        return share_of_all(scope, (ExprList){condition->args.items, 1}, NULL);
     case EXPR_CALL:
         return UNKNOWN_SHARE;
     default:
@@ -326,11 +349,20 @@ bool estimate_is_worthwhile(double saving, double cost)
     return saving > LEAST_SAVING && saving > REQUIRED_GAIN * cost;
 }
 
+/* A unique key determines the other keys from its table, which is recognised by its size. */
 static double count_groups(const Node *aggregate)
 {
-    double groups = 1;
-    ARRAY_EACH (key, aggregate->exprs)
-        groups *= estimate_value(aggregate->inputs, *key).distinct;
+    ValueEstimate unique = {.distinct = 1};
+    ARRAY_EACH (key, aggregate->exprs) {
+        const TableColumn *origin = (*key)->column ? (*key)->column->origin : NULL;
+        if (origin && origin->unique && origin->distinct > (int64_t)unique.source_rows)
+            unique = estimate_value(aggregate->inputs, *key);
+    }
+    double groups = unique.distinct;
+    ARRAY_EACH (key, aggregate->exprs) {
+        ValueEstimate value = estimate_value(aggregate->inputs, *key);
+        groups *= value.source_rows == unique.source_rows ? 1 : value.distinct;
+    }
     return fmin(groups, aggregate->inputs.items[0]->estimated_rows);
 }
 
@@ -366,10 +398,10 @@ void estimate_node(Arena *arena, Node *node)
     node->estimated_rows = clamp(count_rows(arena, node), 1, ESTIMATE_MAX_ROWS);
 }
 
-static Node *estimate_if_new(Arena *arena, Node *node)
+static Node *estimate_if_new(const Optimiser *optimiser, Node *node)
 {
     if (node->estimated_rows == 0)
-        estimate_node(arena, node);
+        estimate_node(optimiser->arena, node);
     return node;
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     /* The values that it draws from, and how many of those are left in the rows at hand. */
     double domain, distinct;
     double min, max; /* as stored; unknown unless min < max */
+    bool is_even;    /* its values are known to fill that range */
     double null_share;
     double source_rows; /* of the table or grouping that it comes from */
 } ValueEstimate;

@@ -60,11 +60,11 @@ static void add_factors(Arena *arena, Expr *condition, ExprList *factors)
     ARRAY_PUSH(arena, *factors, rewrite_connect(arena, EXPR_OR, rests));
 }
 
-static Node *factor_node(Arena *arena, Node *node)
+static Node *factor_node(const Optimiser *optimiser, Node *node)
 {
     ExprList factors = {0};
     ARRAY_EACH (condition, node->conditions)
-        add_factors(arena, *condition, &factors);
+        add_factors(optimiser->arena, *condition, &factors);
     node->conditions = factors;
     return node;
 }

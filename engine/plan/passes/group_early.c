@@ -81,11 +81,9 @@ static Node *split_grouping(Arena *arena, Node *aggregate, Node *early, ColumnLi
     return map->columns.count ? map : aggregate;
 }
 
-static Node *group_early(Optimiser *optimiser, Node *node)
+static Node *group_early(const Optimiser *optimiser, Node *node)
 {
     Arena *arena = optimiser->arena;
-    ARRAY_EACH (input, node->inputs)
-        *input = group_early(optimiser, *input);
     if (node->kind != NODE_AGGREGATE)
         return node;
     Node *aggregate = without_maps(arena, node), *join = aggregate->inputs.items[0];
@@ -96,8 +94,8 @@ static Node *group_early(Optimiser *optimiser, Node *node)
         Node *early = plan_side(arena, aggregate, join, side, &keys);
         if (early) {
             join->inputs.items[side] = early;
-            optimiser->has_new_joins = true;
-            return split_grouping(arena, aggregate, early, keys);
+            return optimiser_reorder(optimiser, split_grouping(arena, aggregate, early, keys),
+                                     false);
         }
     }
     return node;
@@ -105,6 +103,5 @@ static Node *group_early(Optimiser *optimiser, Node *node)
 
 void pass_group_early(Optimiser *optimiser)
 {
-    ARRAY_EACH (plan, optimiser->plans)
-        (*plan)->root = group_early(optimiser, (*plan)->root);
+    optimiser_rewrite(optimiser, group_early);
 }

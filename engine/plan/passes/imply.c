@@ -1,9 +1,40 @@
-/* Adds, beside an OR over several tables, what it implies for each: (a.x = 1 AND b.y = 2) OR
- * (a.x = 3 AND b.y = 4) gives a.x = 1 OR a.x = 3, which pushdown then takes to the scan of a.
+/* Adds, beside a condition that cannot be pushed down, what it implies for single tables.
  *
- * Preconditions: every branch has a term that reads that table alone and cannot fail. It runs once,
- * since it would add the same again. */
+ * An OR over several tables, (a.x = 1 AND b.y = 2) OR (a.x = 3 AND b.y = 4), gives a.x = 1 OR
+ * a.x = 3. A condition of a join with a call that can fail, lower(a.x) = 'b', gives the same with
+ * failure counted as true, so that it is left to the original to report.
+ *
+ * Preconditions: conditions have been pushed down. It runs once, or it would add the same again. */
 #include "engine/plan/passes/pass.h"
+
+/* `expr` with NULL in place of its calls' failures; or NULL, if that could make it false. */
+static Expr *leniently(Arena *arena, Expr *expr)
+{
+    if (!property_can_fail(expr))
+        return expr;
+    if (expr->kind == EXPR_IS_NULL || expr->kind == EXPR_NOT_DISTINCT || expr->kind == EXPR_CASE ||
+        expr->kind == EXPR_COALESCE)
+        return NULL;
+    ExprList args = {0};
+    ARRAY_EACH (arg, expr->args) {
+        Expr *lenient = leniently(arena, *arg);
+        if (!lenient)
+            return NULL;
+        ARRAY_PUSH(arena, args, lenient);
+    }
+    Expr *copy = expr_with_args(arena, expr, args.items);
+    copy->lenient = expr->kind == EXPR_CALL;
+    return property_can_fail(copy) ? NULL : copy;
+}
+
+/* A condition that cannot fail, and holds wherever this one holds or fails; or NULL. */
+static Expr *weakened(Arena *arena, Expr *condition)
+{
+    Expr *lenient = condition->size <= REWRITE_MAX_SIZE ? leniently(arena, condition) : NULL;
+    if (!lenient || lenient == condition)
+        return lenient;
+    return rewrite_compare(arena, EXPR_COALESCE, lenient, expr_boolean(arena, true));
+}
 
 /* NULL if some branch says nothing of `columns`. */
 static Expr *implied_for(Arena *arena, const Expr *disjunction, const IdentityMap *columns)
@@ -14,7 +45,7 @@ static Expr *implied_for(Arena *arena, const Expr *disjunction, const IdentityMa
         rewrite_add_terms(arena, EXPR_AND, *branch, &terms);
         ARRAY_EACH (term, terms) {
             Expr *part = (*term)->kind == EXPR_OR ? implied_for(arena, *term, columns) : *term;
-            if (part && property_reads_only(part, columns) && !property_can_fail(part))
+            if (part && property_reads_only(part, columns) && (part = weakened(arena, part)))
                 ARRAY_PUSH(arena, kept, part);
         }
         if (kept.count == 0)
@@ -24,29 +55,35 @@ static Expr *implied_for(Arena *arena, const Expr *disjunction, const IdentityMa
     return rewrite_connect(arena, EXPR_OR, branches);
 }
 
-static void add_implied(Arena *arena, const Expr *disjunction, const Node *node, ExprList *implied)
+static void add_implied(Arena *arena, Expr *condition, const Node *node, ExprList *implied)
 {
     if (node->kind == NODE_JOIN || node->kind == NODE_FILTER || node->kind == NODE_MAP) {
         ARRAY_EACH (input, node->inputs)
-            add_implied(arena, disjunction, *input, implied);
+            add_implied(arena, condition, *input, implied);
         return;
     }
     IdentityMap columns = identity_set(arena, node_columns(arena, node));
-    if (property_reads_only(disjunction, &columns) || !property_reads(disjunction, &columns))
+    if (!property_reads(condition, &columns))
         return;
-    Expr *condition = implied_for(arena, disjunction, &columns);
-    if (condition)
-        ARRAY_PUSH(arena, *implied, condition);
+    Expr *part = NULL;
+    if (property_reads_only(condition, &columns))
+        part = weakened(arena, condition);
+    else if (condition->kind == EXPR_OR)
+        part = implied_for(arena, condition, &columns);
+    if (part && part != condition)
+        ARRAY_PUSH(arena, *implied, part);
 }
 
-static Node *imply_node(Arena *arena, Node *node)
+static Node *imply_node(const Optimiser *optimiser, Node *node)
 {
+    const Node *join = property_below_row_nodes(node);
+    if (join->kind != NODE_JOIN || join->join == JOIN_FULL)
+        return node;
     ExprList implied = {0};
     ARRAY_EACH (condition, node->conditions)
-        if ((*condition)->kind == EXPR_OR)
-            add_implied(arena, *condition, node, &implied);
-    if (implied.count)
-        node->conditions = rewrite_concat(arena, implied, node->conditions);
+        if ((*condition)->kind == EXPR_OR || property_can_fail(*condition))
+            add_implied(optimiser->arena, *condition, node, &implied);
+    node->conditions = rewrite_concat(optimiser->arena, implied, node->conditions);
     return node;
 }
 

@@ -31,8 +31,9 @@ static Node *copy_tree(Arena *arena, const Node *node)
     return copy;
 }
 
-static Node *inline_reader(Arena *arena, Node *reader)
+static Node *inline_reader(const Optimiser *optimiser, Node *reader)
 {
+    Arena *arena = optimiser->arena;
     const SharedPlan *shared = reader->shared;
     if (reader->kind != NODE_SHARED || (shared->readers > 1 && !is_cheap(shared->root)))
         return reader;

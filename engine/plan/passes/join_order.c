@@ -46,6 +46,12 @@ static Link find_link(const JoinGraph *graph, InputSet left, InputSet right)
     return link;
 }
 
+/* A join's estimate of one row is too often wrong to justify a cross product. */
+static bool is_one_row(const JoinTree *tree)
+{
+    return !tree->left && tree->rows <= 1;
+}
+
 /* Puts the join of two trees in `best` if it is allowed and is cheaper than what is there. */
 static void consider(const JoinGraph *graph, const JoinTree *left, const JoinTree *right,
                      bool allow_product, JoinTree *best)
@@ -66,7 +72,7 @@ static void consider(const JoinGraph *graph, const JoinTree *left, const JoinTre
             return;
     } else {
         link = find_link(graph, left->set, right->set);
-        if (link == LINK_NONE && !allow_product && left->rows > 1 && right->rows > 1)
+        if (link == LINK_NONE && !allow_product && !is_one_row(left) && !is_one_row(right))
             return;
     }
     double rows = best->set == set ? best->rows : join_graph_rows(graph, set);
@@ -248,11 +254,14 @@ static Node *order(Arena *arena, Node *node, bool order_shows)
     return node;
 }
 
+Node *optimiser_reorder(const Optimiser *optimiser, Node *node, bool order_shows)
+{
+    return optimiser->joins_are_ordered ? order(optimiser->arena, node, order_shows) : node;
+}
+
 void pass_join_order(Optimiser *optimiser)
 {
-    if (!optimiser->has_new_joins)
-        return;
-    optimiser->has_new_joins = false;
+    optimiser->joins_are_ordered = true;
     ARRAY_EACH (plan, optimiser->plans)
         (*plan)->root = order(optimiser->arena, (*plan)->root, true);
 }

@@ -243,8 +243,9 @@ static Node *join_rows(Lifter *lifter, Node *join, Node *base)
     return rewrite_map(arena, join, top.map->columns, top.map->exprs);
 }
 
-static Node *lift_join(Arena *arena, Node *join)
+static Node *lift_join(const Optimiser *optimiser, Node *join)
 {
+    Arena *arena = optimiser->arena;
     if (join->kind != NODE_JOIN || join->join == JOIN_FULL)
         return join;
     ColumnList outer = property_free_columns(arena, join->inputs.items[1]);

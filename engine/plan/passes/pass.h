@@ -13,11 +13,11 @@ typedef struct {
     Arena *arena;
     /* Each after those that it reads. The last stands for the query itself. */
     ARRAY(SharedPlan *) plans;
-    bool has_new_joins; /* since they were last put in order */
+    bool joins_are_ordered; /* by pass_join_order, which may be switched off */
 } Optimiser;
 
 /* Returns what takes the place of `node`. */
-typedef Node *NodeRewrite(Arena *arena, Node *node);
+typedef Node *NodeRewrite(const Optimiser *optimiser, Node *node);
 
 /* Rewrites every node of every plan, each after its inputs. */
 void optimiser_rewrite(Optimiser *optimiser, NodeRewrite *rewrite);
@@ -36,8 +36,12 @@ void pass_distinct(Optimiser *optimiser);
 void pass_join_order(Optimiser *optimiser);
 void pass_restrict(Optimiser *optimiser);
 void pass_group_early(Optimiser *optimiser);
+void pass_fetch_late(Optimiser *optimiser);
 void pass_ungroup(Optimiser *optimiser);
 void pass_estimate(Optimiser *optimiser);
+
+/* For passes that change joins after pass_join_order: orders and estimates one tree again. */
+Node *optimiser_reorder(const Optimiser *optimiser, Node *node, bool order_shows);
 
 /* Fails unless every column is defined once and is offered where it is read. */
 bool optimiser_verify(Optimiser *optimiser, GError **error);

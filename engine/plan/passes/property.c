@@ -4,6 +4,13 @@
 
 #include "engine/plan/passes/rewrite.h"
 
+Node *property_below_row_nodes(const Node *node)
+{
+    while (node->kind == NODE_MAP || node->kind == NODE_FILTER)
+        node = node->inputs.items[0];
+    return (Node *)node;
+}
+
 bool property_reads(const Expr *expr, const IdentityMap *columns)
 {
     if (expr->kind == EXPR_COLUMN)

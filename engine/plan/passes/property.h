@@ -5,6 +5,9 @@
 #include "engine/plan/node.h"
 #include "engine/plan/passes/identity_map.h"
 
+/* The first node from `node` down that is no MAP or FILTER. */
+Node *property_below_row_nodes(const Node *node);
+
 /* Whether it reads any of a set of columns, or none but those. */
 bool property_reads(const Expr *expr, const IdentityMap *columns);
 bool property_reads_only(const Expr *expr, const IdentityMap *columns);

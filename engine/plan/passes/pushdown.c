@@ -44,13 +44,6 @@ static Node *push_filter(Arena *arena, Node *filter, ExprList pending)
     return rewrite_filter(arena, push(arena, filter->inputs.items[0], split.moving), split.staying);
 }
 
-static bool is_over_leaf(const Node *node)
-{
-    while (node->kind == NODE_MAP || node->kind == NODE_FILTER)
-        node = node->inputs.items[0];
-    return node->inputs.count == 0;
-}
-
 /* `condition` in the terms of the input of a MAP or an AGGREGATE, or NULL. */
 static Expr *translate(Arena *arena, const Node *node, Expr *condition,
                        const IdentityMap *definitions)
@@ -63,7 +56,8 @@ static Expr *translate(Arena *arena, const Node *node, Expr *condition,
         return below;
     /* Just above a scan, it would gain nothing and compute the definition twice. */
     bool grows = below->size > condition->size;
-    if (grows && (below->size > REWRITE_MAX_SIZE || is_over_leaf(node)))
+    if (grows &&
+        (below->size > REWRITE_MAX_SIZE || property_below_row_nodes(node)->inputs.count == 0))
         return NULL;
     return property_is_local(node, below) ? below : NULL;
 }

@@ -6,13 +6,6 @@
 #include "engine/plan/passes/estimate.h"
 #include "engine/plan/passes/pass.h"
 
-static Node *find_grouping(Node *node)
-{
-    while (node->kind == NODE_MAP || node->kind == NODE_FILTER)
-        node = node->inputs.items[0];
-    return node->kind == NODE_AGGREGATE ? node : NULL;
-}
-
 /* The join's equalities on the grouping's keys, in the terms of its input. */
 static ExprList find_restrictions(Arena *arena, const Node *join, const Node *grouping,
                                   const Node *other)
@@ -42,10 +35,12 @@ static bool pays(const Node *semi, const Node *grouping)
     return estimate_is_worthwhile(saving, cost);
 }
 
-static bool restrict_side(Arena *arena, Node *join, int side)
+static bool restrict_side(const Optimiser *optimiser, Node *join, int side)
 {
-    Node *grouping = find_grouping(join->inputs.items[side]), **other = &join->inputs.items[!side];
-    if (!grouping)
+    Arena *arena = optimiser->arena;
+    Node *grouping = property_below_row_nodes(join->inputs.items[side]);
+    Node **other = &join->inputs.items[!side];
+    if (grouping->kind != NODE_AGGREGATE)
         return false;
     Node *semi = rewrite_join(arena, JOIN_SEMI, grouping->inputs.items[0], *other,
                               find_restrictions(arena, join, grouping, *other));
@@ -58,24 +53,23 @@ static bool restrict_side(Arena *arena, Node *join, int side)
     IdentityMap renaming = rewrite_renaming(arena, (*other)->columns, reader->columns);
     rewrite_substitute_node(arena, semi, &renaming);
     semi->is_subquery = true;
-    grouping->inputs.items[0] = semi;
+    /* Estimates above stay as they are: the join would have dropped these rows anyway. */
+    grouping->inputs.items[0] =
+        optimiser_reorder(optimiser, semi, property_shows_order(grouping, 0, false));
+    estimate_node(arena, grouping);
     return true;
 }
 
-static bool restrict_tree(Arena *arena, Node *node)
+static Node *restrict_join(const Optimiser *optimiser, Node *join)
 {
-    bool changed = false;
-    ARRAY_EACH (input, node->inputs)
-        changed |= restrict_tree(arena, *input);
-    if (node->kind != NODE_JOIN || node->join == JOIN_FULL)
-        return changed;
-    bool needs_match = node->join == JOIN_INNER || node->join == JOIN_SEMI;
-    return restrict_side(arena, node, 1) || (needs_match && restrict_side(arena, node, 0)) ||
-           changed;
+    if (join->kind != NODE_JOIN || join->join == JOIN_FULL || restrict_side(optimiser, join, 1))
+        return join;
+    if (join->join == JOIN_INNER || join->join == JOIN_SEMI)
+        restrict_side(optimiser, join, 0);
+    return join;
 }
 
 void pass_restrict(Optimiser *optimiser)
 {
-    ARRAY_EACH (plan, optimiser->plans)
-        optimiser->has_new_joins |= restrict_tree(optimiser->arena, (*plan)->root);
+    optimiser_rewrite(optimiser, restrict_join);
 }

@@ -3,8 +3,9 @@
  * Preconditions: the filter stands directly above the join, as pushdown leaves it. */
 #include "engine/plan/passes/pass.h"
 
-static Node *absorb_filter(Arena *arena, Node *filter)
+static Node *absorb_filter(const Optimiser *optimiser, Node *filter)
 {
+    Arena *arena = optimiser->arena;
     if (filter->kind != NODE_FILTER || !filter->inputs.items[0]->mark)
         return filter;
     Node *join = filter->inputs.items[0], *map = node_new(arena, NODE_MAP, join, NULL);

@@ -17,8 +17,9 @@ static Expr *over_one_row(Arena *arena, const AggregateCall *call)
                : EXPR_NEW(arena, EXPR_CAST, call->result->type, call->place, value);
 }
 
-static Node *ungroup(Arena *arena, Node *node)
+static Node *ungroup(const Optimiser *optimiser, Node *node)
 {
+    Arena *arena = optimiser->arena;
     if (node->kind != NODE_AGGREGATE || node->columns.count == 0)
         return node;
     ColumnList keys = {0};
