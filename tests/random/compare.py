@@ -1,0 +1,188 @@
+"""Asks random queries of a mount and of DuckDB, and prints those on which they differ.
+
+    compare.py QUERYFS [--seed N] [--queries N] [--only N] [--keep DIR] [-o section.key=value,...]
+
+Each seed makes its own tables, settings and QUERIES_PER_SEED queries; a longer run goes on to the next seeds. A query
+counts as compared only if both engines answer it. It is left out if DuckDB fails, or if DuckDB's own answer changes
+when its optimiser is switched off; a failure of ours is always a difference.
+"""
+
+import argparse
+import math
+import os
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import contextmanager
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+from forms import PEER_SETUP
+from queries import Queries
+from tables import make_tables
+
+QUERIES_PER_SEED = 100
+SHOWN_ROWS = 4
+FIELD = re.compile(r'(?:"((?:[^"]|"")*)"|([^",\n]*))([,\n])')
+READERS = {"int": Decimal, "wide": Decimal, "dec": Decimal, "dbl": float, "near": float, "text": str,
+           "date": date.fromisoformat, "time": datetime.fromisoformat,
+           "bool": {"true": True, "false": False}.__getitem__}
+
+
+class Failed(Exception):
+    pass
+
+
+@contextmanager
+def mounted(program, folder, options):
+    mount = folder / "mount"
+    mount.mkdir(exist_ok=True)
+    settings = ",".join([f"storage.dir={folder / 'storage'}", "engine.timeout=60", *options])
+    daemon = subprocess.Popen([program, folder / "data", mount, "-f", "-o", settings])
+    try:
+        while not os.path.ismount(mount):
+            if daemon.poll() is not None:
+                sys.exit("queryfs did not mount")
+            time.sleep(0.005)
+        yield mount
+    finally:
+        subprocess.run(["fusermount3", "-uzq", mount], check=False)
+        if daemon.wait():
+            raise Failed(f"the daemon ended with status {daemon.returncode}")
+
+
+def read_csv(text, kinds):
+    """Python's csv module cannot tell NULL from the empty string."""
+    rows, row = [], []
+    for match in FIELD.finditer(text, text.index("\n") + 1):
+        quoted, bare, end = match.groups()
+        field = (bare or None) if quoted is None else quoted.replace('""', '"')
+        row.append(None if field is None else READERS[kinds[len(row)]](field))
+        if end == "\n":
+            rows.append(tuple(row))
+            row = []
+    return rows
+
+
+def ask(mount, sql, kinds):
+    (mount / "queries/q.sql").write_text(sql, encoding="utf-8")
+    try:
+        text = (mount / "results/q.csv").read_bytes().decode()
+    except OSError:
+        raise Failed((mount / "results/q.err").read_text(encoding="utf-8")) from None
+    try:
+        return read_csv(text, kinds)
+    except (ValueError, LookupError, ArithmeticError) as error:
+        raise Failed(f"an answer of the wrong type: {error!r}") from None
+
+
+def same_row(a, b):
+    """Only the last column can be inexact."""
+    if a == b:
+        return True
+    return (a[:-1] == b[:-1] and a[-1] is not None and b[-1] is not None
+            and math.isclose(a[-1], b[-1], rel_tol=1e-9, abs_tol=1e-6))
+
+
+def agree(query, ours, theirs):
+    if query.ordered:
+        return ours == theirs
+    if query.kinds[-1] != "near":
+        return Counter(ours) == Counter(theirs)
+    ours, theirs = (sorted(rows, key=lambda row: [(value is None, 0 if value is None else value)
+                                                  for value in row]) for rows in (ours, theirs))
+    return len(ours) == len(theirs) and all(map(same_row, ours, theirs))
+
+
+def describe(ours, theirs):
+    only_ours, only_theirs = (list((Counter(a) - Counter(b)).elements())[:SHOWN_ROWS]
+                              for a, b in [(ours, theirs), (theirs, ours)])
+    return f"{len(ours)} rows against {len(theirs)}\nonly ours: {only_ours}\nonly DuckDB's: {only_theirs}"
+
+
+def ask_peer(peer, query, optimised=True):
+    try:
+        peer.execute(f"pragma {'enable' if optimised else 'disable'}_optimizer")
+        return peer.execute(query.sql).fetchall()
+    except duckdb.Error:
+        return None
+
+
+def judge(mount, peer, query):
+    """Returns the outcome to count, or raises Failed."""
+    theirs = ask_peer(peer, query)
+    if theirs is None:
+        return "left out"
+    ours = ask(mount, query.sql, query.kinds)
+    if agree(query, ours, theirs):
+        return "with rows" if ours else "empty"
+    second_opinion = ask_peer(peer, query, optimised=False)
+    if second_opinion is not None and agree(query, ours, second_opinion):
+        return "left out"
+    raise Failed(describe(ours, theirs))
+
+
+def random_options(rng, passes):
+    options = [f"engine.fragment_rows={rng.choice([7, 500, 65536])}", f"engine.threads={rng.choice([1, 2, 3])}"]
+    if rng.random() < 0.3:
+        options.append("engine.disabled_passes=" + "+".join(rng.sample(passes, rng.choice([1, 1, 2]))))
+    if rng.random() < 0.15:
+        options.append("engine.device=emulated")
+    return options
+
+
+def run_seed(arguments, seed, numbers, folder, counts):
+    rng = random.Random(seed)
+    (folder / "data").mkdir(parents=True, exist_ok=True)
+    peer = duckdb.connect()
+    peer.execute(PEER_SETUP)
+    tables = make_tables(rng, folder / "data", peer)
+    options = random_options(rng, ["inline", "fold", "outer_joins", "semi_joins", "prune", "lift", "lift"])
+    options += arguments.options
+    with mounted(arguments.program, folder, options) as mount:
+        for number in numbers:
+            query = Queries(random.Random(f"{seed} {number}"), tables).statement()
+            try:
+                counts[judge(mount, peer, query)] += 1
+            except (Failed, OSError) as failure:
+                counts["different"] += 1
+                print(f"--seed {seed} --only {number} ({','.join(options)})\n{query.sql}\n{failure}\n")
+                if isinstance(failure, OSError):
+                    return
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("program")
+    parser.add_argument("--seed", type=int, default=1, help="the first")
+    parser.add_argument("--queries", type=int, default=QUERIES_PER_SEED)
+    parser.add_argument("--only", type=int, help="one query of the seed")
+    parser.add_argument("--keep", type=Path, help="a folder in which to leave the last tables")
+    parser.add_argument("-o", dest="options", action="append", default=[], help="settings for the mount")
+    arguments = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True, encoding="utf-8")
+    counts = Counter()
+    for first in range(0, arguments.queries, QUERIES_PER_SEED):
+        seed = arguments.seed + first // QUERIES_PER_SEED
+        count = min(QUERIES_PER_SEED, arguments.queries - first)
+        numbers = range(count) if arguments.only is None else [arguments.only]
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                run_seed(arguments, seed, numbers, arguments.keep or Path(scratch), counts)
+            except Failed as failure:
+                counts["different"] += 1
+                print(f"{failure}\n")
+    agreed = counts["with rows"] + counts["empty"]
+    print(f"{agreed} agree ({counts['with rows']} with rows), {counts['different']} differ, "
+          f"{counts['left out']} left out; DuckDB {duckdb.__version__}")
+    return 1 if counts["different"] or agreed <= counts["left out"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,247 @@
+"""Random queries. Each has one right answer, and a budget of rows keeps it quick."""
+
+from dataclasses import dataclass, replace
+
+from expressions import Expressions, Scope, Value, clause, words
+from forms import COMPARE
+from tables import Table
+
+ROW_BUDGET = 200_000
+JOINS = ["join"] * 4 + ["left join"] * 3 + ["right join", "full join", "cross join", ","]
+
+
+@dataclass
+class Query:
+    sql: str
+    kinds: list
+    rows: float  # at most
+    ordered: bool = False
+
+
+@dataclass
+class Source:
+    sql: str
+    values: list
+    rows: float
+    key: str | None = None
+
+
+def likely_to_match(values, kind):
+    return [value for value in values if value.kind == kind and value.sql.endswith((".k", ".s", ".id"))] or values
+
+
+class Queries(Expressions):
+    def __init__(self, rng, tables):
+        super().__init__(rng)
+        self.tables = list(tables)
+        self.names = 0
+        self.selects_left = rng.choice([0, 1, 1, 2, 2, 3, 5])
+        self.depth = rng.choice([1, 1, 2, 2, 3])
+
+    def name(self, prefix):
+        self.names += 1
+        return f"{prefix}{self.names}"
+
+    def may_nest(self):
+        self.selects_left -= 1
+        return self.selects_left >= 0
+
+    def kinds(self):
+        return ["int"] + [self.kind() for _ in range(self.rng.randint(0, 3))]
+
+    # ---- FROM
+
+    def table_source(self, budget):
+        fitting = [table for table in self.tables if table.rows <= max(budget, 6)]
+        table = self.rng.choices(fitting, [0.15 if table.rows <= 2 else 1 if table.key else 3 for table in fitting])[0]
+        alias = self.name("a")
+        values = [Value(f"{alias}.{name}", kind) for name, kind in table.columns.items()]
+        return Source(f"{table.name} {alias}", values, table.rows, table.key and f"{alias}.{table.key}")
+
+    def derived_source(self, query):
+        alias = self.name("q")
+        names = [f"c{index}" for index in range(len(query.kinds))]
+        values = [Value(f"{alias}.{name}", kind) for name, kind in zip(names, query.kinds, strict=True)]
+        return Source(f"({query.sql}) {alias}({', '.join(names)})", values, query.rows)
+
+    def values_query(self):
+        kinds, count = self.kinds(), self.rng.randint(1, 4)
+        rows = [f"({', '.join(map(self.literal, kinds))})" for _ in range(count)]
+        return Query(clause("values", rows), kinds, count)
+
+    def using_query(self, budget):
+        fitting = [table for table in self.tables if table.key and table.rows**2 <= max(budget, 36)]
+        left, right = self.rng.choices(fitting, k=2)
+        join = self.rng.choice(JOINS[:-2])
+        sql = f"select k, s, x.i, y.d from {left.name} x {join} {right.name} y using (k, s)"
+        return Query(sql, ["int", "text", "int", "dec"], (left.rows + 1) * (right.rows + 1))
+
+    def source(self, outer, budget):
+        if self.chance(0.03):
+            return self.derived_source(self.values_query() if self.chance(0.6) else self.using_query(budget))
+        if self.chance(0.3) and self.may_nest():
+            return self.derived_source(self.query(self.kinds(), outer, budget))
+        return self.table_source(budget)
+
+    def link(self, left, right):
+        """A comparison between two lists of values, mostly an equality that some rows meet."""
+        kinds = {value.kind for value in left} & {value.kind for value in right}
+        if not kinds:
+            return "true"
+        kind = "int" if "int" in kinds and self.chance(0.65) else self.rng.choice(sorted(kinds))
+        if self.chance(0.6):
+            left, right = (likely_to_match(values, kind) for values in (left, right))
+        operator = "=" if self.chance(0.75) else self.fill(COMPARE, Scope([]))
+        if self.chance(0.07):
+            operator = "is not distinct from"
+        shift = " + 1" if kind == "int" and self.chance(0.1) else ""
+        return f"({self.column(kind, left)}{shift} {operator} {self.column(kind, right)})"
+
+    def conditions(self, scope, count):
+        conditions = [self.expression("bool", scope, self.depth) for _ in range(count)]
+        # Most random conditions are seldom true, and an empty answer proves little.
+        conditions = [f"({condition} is not true)" if self.chance(0.35) else condition for condition in conditions]
+        if self.chance(0.06) and (divisor := self.column("int", scope.values)):
+            conditions.append(f"{divisor} <> 0 and 12 / {divisor} < 5")
+        return conditions
+
+    def from_clause(self, outer, budget):
+        """Returns its text, the conditions that it leaves to WHERE, its scope and its rows."""
+        count = self.rng.choices([1, 2, 3, 4, 12], [10, 7, 3, 1, 0.1])[0]
+        first = self.source(outer, budget / 5 ** min(count - 1, 2))
+        sql, values, rows, keys, where = first.sql, first.values, max(first.rows, 1), [first.key], []
+        joinable = values
+        for _ in range(count - 1):
+            join = self.rng.choice(JOINS)
+            by_key = (self.chance(0.3) or rows * 6 > budget) and self.column("int", joinable)
+            lateral = not by_key and join in ("join", "left join", ",") and self.chance(0.15) and self.may_nest()
+            if lateral:
+                source = self.derived_source(self.query(self.kinds(), joinable + outer, budget / rows))
+            elif by_key:
+                source = self.table_source(budget)
+            else:
+                source = self.source(outer, budget / rows)
+            by_key = by_key and source.key and f"{by_key} = {source.key}"
+            rows = rows + source.rows if by_key else rows * max(source.rows, 1)
+            on = [by_key or self.link(joinable, source.values)]
+            on += [self.link(joinable, source.values)] * self.chance(0.15)
+            on += self.conditions(Scope(joinable + source.values, outer, 0), self.chance(0.25))
+            sql += f" {join} {'lateral ' * lateral}{source.sql}"
+            if join in ("cross join", ","):
+                where += on if by_key or self.chance(0.8) else []
+            else:
+                sql += " " + clause("on", ["true"] if lateral and self.chance(0.6) else on, " and ")
+            joinable = source.values if join == "," else joinable + source.values
+            values, keys = values + source.values, [*keys, source.key]
+        return sql, where, Scope(values, outer, budget / rows, keys if all(keys) else None), rows
+
+    # ---- SELECT
+
+    def group_by(self, scope):
+        """Returns the clause, and the values that are left after it."""
+        keys = list(dict.fromkeys(self.varying(scope) for _ in range(self.rng.choice([1, 1, 2, 3]))))
+        texts = [key.sql for key in keys]
+        if self.chance(0.8):
+            return clause("group by", texts), keys
+        sets = [texts, *[self.rng.sample(texts, self.rng.randrange(len(texts))) for _ in range(2)]]
+        listed = ", ".join(f"({', '.join(members)})" for members in sets)
+        form = self.rng.choice([f"rollup ({', '.join(texts)})", f"cube ({', '.join(texts)})",
+                                f"grouping sets ({listed})"])
+        return f"group by {form}", [*keys, Value(f"grouping({', '.join(texts)})", "int", False)]
+
+    def output(self, kind, scope, windows):
+        if windows and scope.values and self.chance(0.6):
+            return self.window(kind, scope)
+        near = kind == "near" and self.column(kind, scope.values)
+        return near or self.expression(kind, scope, self.depth if self.chance(0.5) else 0)
+
+    def select(self, kinds, outer, budget, total=False):
+        sources, where, scope, rows = self.from_clause(outer, budget)
+        if outer:
+            where += [self.link(outer, scope.values) for _ in range(self.rng.choice([0, 1, 1, 1, 1, 2]))]
+        where += self.conditions(scope, self.rng.choice([0, 0, 0, 1, 1, 2]) if not outer else self.chance(0.3))
+        if scope.budget >= 3 and self.chance(0.3) and (subquery := self.subquery("bool", scope)):
+            where.insert(self.rng.randint(0, len(where)), subquery)
+        grouping, having, outputs = "", [], []
+        if total or self.chance(0.3):
+            grouping, keys = ("", []) if total or self.chance(0.2) else self.group_by(scope)
+            # The dialect allows one order of concatenation in a SELECT.
+            calls = [Value(self.aggregate(kind, scope, kind not in kinds[:index]), kind, False)
+                     for index, kind in enumerate([*kinds, "int"])]
+            outputs = [] if grouping else [calls[0].sql]
+            rows = rows * 8 + 3 if "(" in grouping.partition(" by ")[2][:15] else rows if grouping else 1
+            scope = Scope(keys + calls, outer, scope.budget)
+            exact = replace(scope, values=[value for value in scope.values if value.kind != "near"])
+            having = self.conditions(exact, 1)[:1] * self.chance(0.2)
+        windows = not total and self.chance(0.15)
+        if windows:
+            scope = replace(scope, values=[value for value in scope.values if value.kind != "near"])
+        outputs += [self.output(kind, scope, windows) for kind in kinds[len(outputs):]]
+        distinct = "distinct" if "near" not in kinds and self.chance(0.1) else ""
+        named = ", ".join(f"{sql} as c{index}" for index, sql in enumerate(outputs))
+        parts = ["select", distinct, named, "from", sources, clause("where", where, " and "), grouping,
+                 clause("having", having, " and ")]
+        return Query(words(parts), kinds, rows)
+
+    def set_operation(self, kinds, outer, budget):
+        left, right = (self.query(kinds, outer, budget / 2) for _ in range(2))
+        operator = self.rng.choice(["union", "union", "intersect", "except", "except"]) + self.rng.choice(["", " all"])
+        return Query(f"({left.sql}) {operator} ({right.sql})", kinds, left.rows + right.rows)
+
+    def sorted(self, query, limit=None):
+        """By every column, so that rows that tie are the same."""
+        positions = self.rng.sample(range(len(query.kinds)), len(query.kinds))
+        order = clause("order by", [self.sort_key(f"c{position}") for position in positions])
+        if limit is None and self.chance(0.12):
+            sql = f"select distinct on (c{positions[0]}) * from ({query.sql}) {self.name('q')} {order}"
+            return replace(query, sql=sql, ordered=True)
+        if limit is None and self.chance(0.6):
+            limit = self.rng.choice([0, *[1, 2, 3, 10] * 4, 1500])
+        offset = f"offset {self.rng.randint(1, 3)}" if self.chance(0.15) else ""
+        sql = words([query.sql, order, "" if limit is None else f"limit {limit}", offset])
+        return Query(sql, query.kinds, query.rows if limit is None else min(query.rows, limit), True)
+
+    def unsorted(self, kinds, outer, budget):
+        if "near" not in kinds and self.chance(0.12) and self.may_nest():
+            return self.set_operation(kinds, outer, budget)
+        return self.select(kinds, outer, budget)
+
+    def query(self, kinds, outer, budget):
+        query = self.unsorted(kinds, outer, budget)
+        return self.sorted(query) if "near" not in kinds and self.chance(0.2) else query
+
+    # ---- Subqueries in expressions
+
+    def scalar_subquery(self, kind, outer, budget):
+        if self.chance(0.6):
+            return self.select([kind], outer, budget, total=True).sql
+        source, key = self.table_source(budget), self.column("int", outer)
+        if source.key and key and self.chance(0.4):
+            value = self.expression(kind, Scope(source.values, outer, 0), 1)
+            return f"select {value} from {source.sql} where {source.key} = {key}"
+        return self.sorted(self.unsorted([kind], outer, budget), limit=1).sql
+
+    def subquery(self, kind, scope):
+        if not self.may_nest():
+            return None
+        outer = scope.for_subquery() if self.chance(0.75) else []
+        if kind != "bool":
+            return f"({self.scalar_subquery(kind, outer, scope.budget)})"
+        if self.chance(0.3):
+            return f"({self.rng.choice(['', 'not '])}exists ({self.query(self.kinds(), outer, scope.budget).sql}))"
+        kind = "int" if self.chance(0.5) else self.kind(scope)
+        value = self.expression(kind, replace(scope, budget=0), 1)
+        if self.chance(0.3):
+            return f"({value} {self.fill(COMPARE, scope)} ({self.scalar_subquery(kind, outer, scope.budget)}))"
+        test = self.fill("<in|not in>" if self.chance(0.7) else f"{COMPARE} <any|all>", scope)
+        return f"({value} {test} ({self.query([kind], outer, scope.budget).sql}))"
+
+    def statement(self):
+        shared = []
+        while self.chance(0.15) and self.may_nest():
+            query, name = self.query(self.kinds(), [], 400), self.name("w")
+            shared.append(f"{name} as ({query.sql})")
+            self.tables.append(Table(name, {f"c{index}": kind for index, kind in enumerate(query.kinds)}, query.rows))
+        kinds = [self.kind() for _ in range(self.rng.randint(1, 4))] + ["near"] * self.chance(0.2)
+        query = self.query(kinds, [], ROW_BUDGET if self.chance(0.4) else ROW_BUDGET / 20)
+        return replace(query, sql=words([clause("with", shared), query.sql]))
