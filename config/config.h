@@ -15,6 +15,7 @@ typedef struct Config {
     uint64_t cache_limit; /* 0: a share of the free disk */
     int threads;
     DeviceChoice device;
+    int shards; /* 0: one for each worker of the cluster, or else one */
     int fragment_rows;
     bool reuse;
     double timeout; /* seconds; 0: none */

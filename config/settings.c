@@ -36,6 +36,8 @@ static const Setting settings[] = {
      .least = 1, .most = 1024, .meaning = "auto is one for each core allowed"},
     {GLOBAL("engine", "device", value_choice, device), .initial = "auto", .words = devices,
      .meaning = "auto, cpu, gpu or emulated"},
+    {GLOBAL("engine", "shards", value_integer, shards), .initial = "auto", .zero_word = "auto",
+     .least = 1, .most = 4096, .meaning = "how many parts an aggregate is split into"},
     {GLOBAL("engine", "fragment_rows", value_integer, fragment_rows), .initial = "65536",
      .least = 1, .most = 1 << 22, .meaning = "the most rows in one fragment of a table"},
     {GLOBAL("engine", "reuse", value_switch, reuse), .initial = "on",

@@ -26,6 +26,7 @@ static Pipeline *lower_scan(Lowering *lowering, const Node *node)
 {
     Pipeline *pipeline = pipeline_from(lowering, NULL);
     pipeline->table = node->table;
+    pipeline->share = node->share;
     pipeline->max_rows = node->table->row_count;
     ARRAY_EACH (column, node->columns) {
         const TableColumn *origin = (*column)->origin;
@@ -153,6 +154,8 @@ static Pipeline *lower_by_kind(Lowering *lowering, const Node *node)
         return lower_union(lowering, node);
     case NODE_SHARED:
         return lower_shared(lowering, node);
+    case NODE_GATHER:
+        return lower_gather(lowering, node);
     }
     g_assert_not_reached();
 }

@@ -22,6 +22,7 @@ typedef struct {
 Pipeline *lower_node(Lowering *lowering, const Node *node);
 Pipeline *lower_join(Lowering *lowering, const Node *node);
 Pipeline *lower_aggregate(Lowering *lowering, const Node *node);
+Pipeline *lower_gather(Lowering *lowering, const Node *node);
 Pipeline *lower_window(Lowering *lowering, const Node *node);
 /* `limit` is the LIMIT above it, or NULL. */
 Pipeline *lower_sort(Lowering *lowering, const Node *node, const Node *limit);

@@ -12,7 +12,7 @@ typedef struct {
     Step *step;
     StateList *states;
     const AggregateCall *call;
-    Term *args[2];
+    Term *args[COMOMENT_PARTS];
     int64_t max_rows;
     bool may_be_empty;
 } Aggregate;
@@ -47,7 +47,7 @@ static Term *real_constant(const Aggregate *aggregate, double value)
 /* Whether a row takes part. */
 static Term *has_values(const Aggregate *aggregate)
 {
-    Term *nulls[2];
+    Term *nulls[COMOMENT_PARTS];
     int count = aggregate->call->args.count;
     for (int i = 0; i < count; i++)
         nulls[i] = term_is_null(aggregate->terms, aggregate->args[i]);
@@ -79,6 +79,16 @@ static Term *null_unless(const Aggregate *aggregate, Term *condition, Term *valu
                    term_null(aggregate->terms, value->form.type));
 }
 
+/* What `sum` lacks of the state's sum and compensation together. */
+static Term *rounded_off(const Aggregate *aggregate, const State *state, Term *sum)
+{
+    Place place = aggregate->call->place;
+    Term *added = term_arithmetic(aggregate->terms, TERM_SUBTRACT, REAL, place, sum,
+                                  read_state(aggregate, state, 0));
+    return term_arithmetic(aggregate->terms, TERM_SUBTRACT, REAL, place,
+                           read_state(aggregate, state, 1), added);
+}
+
 static Term *lower_sum(Aggregate *aggregate)
 {
     Terms *terms = aggregate->terms;
@@ -89,11 +99,16 @@ static Term *lower_sum(Aggregate *aggregate)
     Place place = aggregate->call->place;
     if (type.kind == TYPE_DOUBLE) {
         Form form = form_of(REAL, (Range){0, 0}, false);
+        Term *lost = aggregate->call->merges
+                         ? term_coalesce(terms, 2, (Term *[]){aggregate->args[1], zero})
+                         : zero;
         const State *state = state_for(
-            aggregate, (State){.kind = STATE_ADD_REAL, .count = 2, .inputs = {addend, zero}},
+            aggregate, (State){.kind = STATE_ADD_REAL, .count = 2, .inputs = {addend, lost}},
             (Form[]){form, form});
         sum = term_arithmetic(terms, TERM_ADD, REAL, place, read_state(aggregate, state, 0),
                               read_state(aggregate, state, 1));
+        if (aggregate->call->part)
+            return rounded_off(aggregate, state, sum);
     } else {
         sum = exact_sum(aggregate, type, addend);
     }
@@ -128,16 +143,19 @@ static Term *lower_comoment(Aggregate *aggregate)
 {
     Terms *terms = aggregate->terms;
     Term *counts = has_values(aggregate), *zero = real_constant(aggregate, 0);
-    State state = {.kind = STATE_COMOMENT,
-                   .count = 4,
-                   .inputs = {term_if(terms, counts, real_constant(aggregate, 1), zero),
-                              term_if(terms, counts, aggregate->args[0], zero),
-                              term_if(terms, counts, aggregate->args[1], zero), zero}};
+    Term *const *args = aggregate->args;
+    Term *const *own = aggregate->call->merges
+                           ? (Term *[]){args[1], args[2], args[3], args[0]}
+                           : (Term *[]){real_constant(aggregate, 1), args[0], args[1], zero};
+    State state = {.kind = STATE_COMOMENT, .count = 4};
+    for (int i = 0; i < state.count; i++)
+        state.inputs[i] = own[i] == zero ? zero : term_if(terms, counts, own[i], zero);
     Form form = form_of(REAL, (Range){0, 0}, false);
     const State *kept = state_for(aggregate, state, (Form[]){form, form, form, form});
     /* Adding zero is what checks that it stayed finite. */
+    int slot = aggregate->call->part ? aggregate->call->part - 1 : 3;
     Term *comoment = term_arithmetic(terms, TERM_ADD, REAL, aggregate->call->place,
-                                     read_state(aggregate, kept, 3), zero);
+                                     read_state(aggregate, kept, slot), zero);
     return null_unless(aggregate,
                        term_compare(terms, TERM_GREATER, read_state(aggregate, kept, 0), zero),
                        comoment);

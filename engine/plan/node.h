@@ -5,6 +5,7 @@
  * through FILTER, MAP, LIMIT, SHARED and the left input of a join that builds its right. */
 #pragma once
 
+#include "engine/base/share.h"
 #include "engine/plan/expr.h"
 
 typedef struct Node Node;
@@ -22,6 +23,7 @@ typedef enum {
     NODE_LIMIT,     /* offers its input's */
     NODE_UNION_ALL, /* offers `columns`; input i gives them as sources[i] */
     NODE_SHARED,    /* offers `columns`, which are `shared->columns` under new identities */
+    NODE_GATHER,    /* offers `columns` of its input, which runs for each shard: see shard.h */
 } NodeKind;
 
 /* inputs[0] is the left and inputs[1] the right. Rows match where all conditions are true. As
@@ -51,10 +53,16 @@ typedef enum {
     AGGREGATE_CONCAT,   /* of texts args[0], in input order, each after the first led by args[1] */
 } AggregateKind;
 
+enum { REAL_SUM_PARTS = 2, COMOMENT_PARTS = 4 };
+
 typedef struct {
     AggregateKind kind;
     ExprList args;
     bool distinct; /* as bound only: a pass turns it into a second grouping */
+    /* For shards, of a COMOMENT or a SUM of doubles. Part 0 is the result, and the others are the
+     * rest of the state. A call that `merges` has all the parts as its arguments. */
+    int part;
+    bool merges;
     Column *result;
     Place place;
 } AggregateCall;
@@ -127,6 +135,8 @@ struct Node {
     Place place;
 
     const Table *table; /* SCAN; each column's `origin` is one of its columns */
+    Share share;        /* SCAN: the rows that it reads. GATHER: `count` is that of its shards */
+    bool remote;        /* GATHER: its shards run on the cluster */
 
     /* VALUES: `exprs` holds constants, row after row. There may be no rows, or no columns. */
     int row_count;

@@ -43,6 +43,7 @@ typedef struct {
 /* The source is a table, the entries of a dictionary (as one plain text chunk) or a step. */
 typedef struct {
     const Table *table;
+    Share share; /* of the table's rows */
     const Dictionary *dictionary;
     Step *source;
     Step *after; /* the step that sets the source's flags */
@@ -97,6 +98,7 @@ typedef struct {
 
 typedef enum {
     STEP_VALUES,  /* has no pipeline: the constants of `node` */
+    STEP_FETCH,   /* has none either: the rows of `node` from the cluster, a slot a column */
     STEP_COLLECT, /* the rows of one or more pipelines, in order */
     STEP_LOOKUP,  /* a value for each entry of a dictionary, in one array */
     STEP_BUILD,   /* a join table */
@@ -146,6 +148,7 @@ struct Step {
         int64_t rows, micros;
         const char *device; /* NULL: the CPU */
         const char *remark; /* how it was run, or why there; may be NULL */
+        const char *shards; /* FETCH: whole lines on where they ran, and how; may be NULL */
     } real;
 };
 

@@ -62,13 +62,19 @@ static void print_operator(GString *out, const Operator *op, bool counted)
 static void print_pipeline(GString *out, const Pipeline *pipeline, bool counted)
 {
     if (pipeline->table) {
-        g_string_append_printf(out, "  scan %s (", pipeline->table->name);
+        Share share = pipeline->share;
+        int64_t rows = pipeline->table->row_count;
+        g_string_append_printf(out, "  scan %s ", pipeline->table->name);
+        if (share.count)
+            g_string_append_printf(out, "%dof%d ", share.index, share.count);
+        g_string_append_c(out, '(');
         for (int i = 0; i < pipeline->chunks.count; i++)
             g_string_append_printf(out, "%s%s", i ? ", " : "", pipeline->chunks.items[i]->name);
         g_string_append(out, ")  [");
         if (counted)
             g_string_append_printf(out, "%" PRId64 " of ", pipeline->source_rows);
-        g_string_append_printf(out, "%" PRId64 " rows]\n", pipeline->table->row_count);
+        g_string_append_printf(out, "%" PRId64 " rows]\n",
+                               share_end(share, rows) - share_begin(share, rows));
     } else if (pipeline->source) {
         g_string_append_printf(out, "  read step %d\n", pipeline->source->id + 1);
     }
@@ -80,6 +86,7 @@ static void print_purpose(GString *out, const Step *step)
 {
     static const char *const NAMES[] = {
         [STEP_VALUES] = "values",
+        [STEP_FETCH] = "fetch from the cluster",
         [STEP_COLLECT] = "collect",
         [STEP_LOOKUP] = "evaluate over a dictionary",
         [STEP_BUILD] = "build a join table",
@@ -95,6 +102,9 @@ static void print_purpose(GString *out, const Step *step)
         print_exprs(out, " by ", node->exprs, ", ");
     if (step->kind == STEP_COLLECT && node->kind == NODE_SHARED)
         g_string_append_printf(out, " %s", node->shared->name);
+    if (node && node->kind == NODE_GATHER && step->kind <= STEP_COLLECT)
+        g_string_append_printf(out, " %d shard%s", node->share.count,
+                               node->share.count > 1 ? "s" : "");
     while (step->kind == STEP_SORT && node->kind != NODE_SORT)
         node = node->inputs.items[0];
     if (step->kind == STEP_SORT || step->kind == STEP_WINDOW)
@@ -124,5 +134,7 @@ void dag_print(const Dag *dag, GString *out)
         g_string_append_c(out, '\n');
         ARRAY_EACH (pipeline, step->pipelines)
             print_pipeline(out, *pipeline, step->real.done);
+        if (step->real.shards)
+            g_string_append(out, step->real.shards);
     }
 }
