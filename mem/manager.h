@@ -25,7 +25,7 @@ MemManager *mem_manager_new(uint64_t limit, int primary_percent, int secondary_p
 void mem_manager_free(MemManager *manager);
 
 /* Waits, in order of arrival, until `mandatory` bytes can be reserved. Fails at once if they never
- * can, and soon after `*cancelled` is set. */
+ * can, and soon after `*cancelled` is set. `cancelled` may be NULL. */
 MemAccount *mem_admit(MemManager *manager, size_t mandatory, const atomic_bool *cancelled,
                       GError **error);
 /* All of the account's blocks must have been freed. */

@@ -126,7 +126,7 @@ static GString *random_file(GRand *random)
 static void test_cuts_change_nothing(void)
 {
     MemManager *memory = mem_manager_new(1 << 30, 50, 75);
-    MemAccount *account = mem_admit(memory, 1 << 20, &(atomic_bool){false}, NULL);
+    MemAccount *account = mem_admit(memory, 1 << 20, NULL, NULL);
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     for (int round = 0; round < rounds(1500); round++) {
         g_autoptr(GString) file = random_file(random);
