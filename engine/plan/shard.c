@@ -108,7 +108,7 @@ static Node *copy_tree(Arena *arena, const Node *node)
 }
 
 /* A copy of the plan that `reader` reads, under the reader's columns. */
-static Node *unshare(Arena *arena, const Node *reader)
+static Node *own_copy(Arena *arena, const Node *reader)
 {
     Node *root = copy_tree(arena, reader->shared->root);
     ColumnList columns = node_columns(arena, root), twins = rewrite_rename(arena, root);
@@ -129,7 +129,7 @@ static Node *map_node(Mapper *mapper, Node *node);
 static Node *split(Mapper *mapper, const Node *node, bool in_shared)
 {
     if (node->kind == NODE_SHARED)
-        return split(mapper, unshare(mapper->arena, node), true);
+        return split(mapper, own_copy(mapper->arena, node), true);
     Node *copy = rewrite_copy(mapper->arena, node);
     copy->estimated_rows /= mapper->count;
     if (node->kind == NODE_SCAN) {
