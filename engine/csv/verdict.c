@@ -92,6 +92,7 @@ static Reading explain_numbers(const Case *matter)
     case LOOK_CODE:
         keep_text(matter, witness, "is a code, which a number would not keep as it is",
                   advise_type(matter, "to read it as a number", "integer or double"));
+        matter->verdict->holds_codes = true;
         matter->verdict->notable =
             matter->evidence->looks[LOOK_CODE] * 100 < matter->evidence->looks[LOOK_NUMBER];
         return READING_TEXT;

@@ -21,6 +21,7 @@ typedef struct {
     char *advice;  /* the setting that would change it, for csv_append_hint */
     bool why_text; /* the column is text, and the note says what kept it from being more */
     bool notable;  /* whoever reads the table should be told */
+    bool holds_codes;
 } Verdict;
 
 /* Fails if the column does not fit its declared type. */

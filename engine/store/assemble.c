@@ -252,6 +252,7 @@ static void describe_column(Assembly *assembly, const Draft *draft)
     TableColumn *column = &assembly->table->columns[draft->index];
     *column = (TableColumn){.form.type = verdict->type,
                             .name = draft->name,
+                            .holds_codes = verdict->holds_codes,
                             .note = arena_printf(arena, "%s", verdict->note ? verdict->note : "")};
     if (verdict->why_text) {
         g_autoptr(GString) why = g_string_new(verdict->note);

@@ -49,6 +49,7 @@ typedef struct {
     /* For text that is mostly numbers or dates, else NULL: the file, line and value that made it
      * text, and on a second line, if there is one, "hint: " and the setting that settles it. */
     const char *why_text;
+    bool holds_codes; /* text of digits, such as 0042, that a number would not keep */
 } TableColumn;
 
 typedef struct {
