@@ -211,6 +211,16 @@ bool csv_date_read(Text text, DateOrder order, Moment *moment)
            (cursor.at == cursor.end || take_time(&cursor, moment)) && finish(&cursor, date, moment);
 }
 
+/* strptime takes fewer digits than a part has: 24 for a year, or 202411 for %Y%m%d. */
+static bool is_spelled_in_full(const char *text, const char *format, const struct tm *parts)
+{
+    char printed[LONGEST_DATE + 1];
+    size_t length = strlen(text);
+    return parts->tm_year + 1900 >= 1000 &&
+           (strspn(text, "0123456789") < length ||
+            strftime(printed, sizeof printed, format, parts) == length);
+}
+
 bool csv_date_read_format(Text text, const char *format, Moment *moment)
 {
     char terminated[LONGEST_DATE + 1];
@@ -220,12 +230,12 @@ bool csv_date_read_format(Text text, const char *format, Moment *moment)
     terminated[text.length] = '\0';
     struct tm parts = {.tm_mday = 1, .tm_year = -1900};
     Cursor cursor = {strptime(terminated, format, &parts), terminated + text.length};
-    if (!cursor.at || parts.tm_sec >= 60)
+    if (!cursor.at || parts.tm_sec >= 60 || !is_spelled_in_full(terminated, format, &parts))
         return false;
     int64_t seconds = (parts.tm_hour * 60 + parts.tm_min) * 60 + parts.tm_sec - parts.tm_gmtoff;
     *moment = (Moment){.micros = seconds * MICROS_PER_SECOND, .has_offset = parts.tm_gmtoff != 0};
     for (const char *at = strchr(format, '%'); at && at[1]; at = strchr(at + 2, '%'))
-        moment->has_time |= strchr("HIklMSTRrcX", at[1]) != NULL;
+        moment->has_time |= strchr("HIklMSTRrcXs", at[1]) != NULL;
     bool rest_fits = moment->has_time
                          ? take_fraction(&cursor, moment) &&
                                (cursor.at == cursor.end || take_offset(&cursor, moment))

@@ -162,7 +162,7 @@ static Layout *layout_new(const CsvSource *source, Text sample, char delimiter)
 
     const LayoutRecord *header = &layout->records[layout->header];
     for (const LayoutRecord *row = header; row < layout->records + layout->count; row++) {
-        layout->regular += is_as_wide(row, header) && row->fields > 1;
+        layout->fit += is_as_wide(row, header) && row->fields > 1 ? 1 : -2;
         layout->typed += row->typed;
     }
     return layout;
@@ -190,8 +190,8 @@ static bool is_plausible(const CsvSource *source, const Layout *layout)
 /* Above zero if `a` is the better. */
 static int compare_layouts(const Layout *a, const Layout *b)
 {
-    if (a->regular != b->regular)
-        return a->regular - b->regular;
+    if (a->fit != b->fit)
+        return a->fit - b->fit;
     int wider = a->records[a->header].extent - b->records[b->header].extent;
     return wider ? wider : a->typed - b->typed;
 }
@@ -204,17 +204,14 @@ Layout *layout_choose(const CsvSource *source, Text sample, char delimiter)
     for (size_t i = 0; !delimiter && i < sizeof delimiters; i++) {
         if (!memchr(sample.bytes, delimiters[i], (size_t)sample.length))
             continue;
-        g_autoptr(Layout) layout = layout_new(source, sample, delimiters[i]);
-        if (!is_plausible(source, layout))
-            continue;
-        int order = best ? compare_layouts(layout, best) : 1;
+        Layout *layout = layout_new(source, sample, delimiters[i]);
+        int order = !is_plausible(source, layout) ? -1 : best ? compare_layouts(layout, best) : 1;
         if (order == 0)
             best->rival_delimiter = delimiters[i];
-        if (order > 0) {
-            Layout *beaten = best;
-            best = layout;
-            layout = beaten;
-        }
+        Layout *beaten = order > 0 ? best : layout;
+        best = order > 0 ? layout : best;
+        if (beaten)
+            layout_free(beaten);
     }
     if (!delimiter)
         delimiter = source->usual_delimiter;

@@ -23,9 +23,9 @@ typedef struct {
     CsvIndex index;
     LayoutRecord records[LAYOUT_RECORDS];
     int count;
-    int header;       /* the record that starts the table */
-    int regular;      /* the records, from there on, that are as wide as it */
-    int typed;        /* in those */
+    int header; /* the record that starts the table */
+    int fit;    /* from there on: 1 for each record that is as wide as it, and -2 for each other */
+    int typed;  /* fields, likewise */
     bool spaced_rows; /* though the header is not */
     char rival_delimiter;
 } Layout;

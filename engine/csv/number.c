@@ -132,8 +132,9 @@ static double nearest_real(uint64_t digits, int exponent)
     /* Likewise to 64 bits. Rounding that again to 53 goes wrong only from exactly half way. */
     enum { EXACT_POWERS = 27, DROPPED = 0x7ff, HALF_WAY = 0x400 };
     if (ABS(exponent) <= EXACT_POWERS) {
-        long double power = (long double)csv_powers_of_ten[ABS(exponent) / 2] *
-                            (long double)csv_powers_of_ten[(ABS(exponent) + 1) / 2];
+        int half = ABS(exponent) / 2;
+        long double power = (long double)csv_powers_of_ten[half] *
+                            (long double)csv_powers_of_ten[ABS(exponent) - half];
         long double wide = exponent < 0 ? (long double)digits / power : (long double)digits * power;
         uint64_t significand;
         memcpy(&significand, &wide, sizeof significand);
@@ -205,6 +206,25 @@ bool csv_number_read(Text text, char mark, Number *number)
     return isfinite(real);
 }
 
+/* A sign, a symbol or a currency's three capitals; not the start of A17, #17, X-1 or Room 5. */
+static bool is_currency(const char *begin, const char *end)
+{
+    int capitals = 0;
+    for (const char *at = begin; at < end; at++) {
+        if (g_ascii_islower(*at) || *at == '#' || *at == '_')
+            return false;
+        capitals += g_ascii_isupper(*at);
+    }
+    return capitals == 0 || end[-1] == '$' || (capitals == 3 && end[-1] == ' ');
+}
+
+/* One word; not the end of 7B or 12 Elm St. */
+static bool is_unit(const char *begin, const char *end)
+{
+    return end - begin == 1 ? !g_ascii_isupper(*begin)
+                            : begin == end || !memchr(begin + 1, ' ', (size_t)(end - begin - 1));
+}
+
 bool csv_number_has_unit(Text text)
 {
     enum { LONGEST_UNIT = 8, LONGEST_CURRENCY = 5 };
@@ -213,14 +233,9 @@ bool csv_number_has_unit(Text text)
         from++;
     while (to > from && end - to < LONGEST_UNIT && !is_digit(to[-1]))
         to--;
-    /* Letters that touch the front of the digits, or one alone behind them, make a code: A17, 7B.
-     */
-    bool code = (from > begin && (g_ascii_isalpha(from[-1]) || from[-1] == '_' || *begin == '#')) ||
-                (from - begin > 1 && from[-1] == '-' && g_ascii_isalpha(from[-2])) ||
-                (end - to == 1 && g_ascii_isupper(*to));
     Text inner = {from, to - from};
     Number number;
-    return !code && inner.length < text.length &&
+    return inner.length < text.length && is_currency(begin, from) && is_unit(to, end) &&
            (csv_number_read(inner, '.', &number) || csv_number_read(inner, ',', &number)) &&
            !number.code;
 }

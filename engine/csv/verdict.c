@@ -30,6 +30,7 @@ bool verdict_proves_decimal_commas(const Evidence *evidence, const ColumnRules *
 /* The note becomes: FILE:LINE: "VALUE" and the finding. Takes `advice`. */
 static void cite(const Case *matter, const Witness *witness, const char *finding, char *advice)
 {
+    verdict_clear(matter->verdict);
     matter->verdict->note =
         g_strdup_printf("%s:%" PRId64 ": \"%s\" %s", matter->table->labels[witness->file],
                         witness->line, witness->value.text, finding);
@@ -62,7 +63,15 @@ static char *advise_date_format(const Witness *witness, char year)
 
 static char *advise_decimal(void)
 {
-    return g_strdup("name the decimal mark, with decimal = . or decimal = ,");
+    return g_strdup("set decimal = point or decimal = comma");
+}
+
+/* The setting replaces whatever markers are in force. */
+static char *advise_nulls(const Case *matter, const char *remedy, const Witness *witness)
+{
+    bool alone = matter->rules->usual_markers && matter->evidence->markers == 0;
+    return g_strdup_printf("%s; if it stands for a missing one, set nulls = %s%s", remedy,
+                           witness->value.text, alone ? "" : ", with any other such markers,");
 }
 
 /* The witness that refuted the last of `readings`. */
@@ -104,9 +113,7 @@ static Reading explain_numbers(const Case *matter)
                                      "text"));
     default:
         return keep_text(matter, witness, "is not a number",
-                         g_strdup_printf("correct the value; if it stands for a missing one, set "
-                                         "nulls = %s",
-                                         witness->value.text));
+                         advise_nulls(matter, "correct the value", witness));
     }
 }
 
@@ -125,17 +132,16 @@ static Reading explain_dates(const Case *matter)
         return keep_text(matter, witness,
                          "does not order day and month as the column's other dates do",
                          advise_date_format(witness, 'Y'));
-    return keep_text(matter, witness, "is not a date",
-                     g_strdup_printf("correct the value, or name its spelling in date_format; if "
-                                     "it stands for a missing one, set nulls = %s",
-                                     witness->value.text));
+    return keep_text(
+        matter, witness, "is not a date",
+        advise_nulls(matter, "correct the value, or name its spelling in date_format", witness));
 }
 
 static Reading explain_booleans(const Case *matter)
 {
-    return keep_text(
-        matter, last_witness(matter, 1U << READING_BOOLEAN), "is neither true nor false",
-        g_strdup("correct the value; if it stands for a missing one, list it in nulls"));
+    const Witness *witness = last_witness(matter, 1U << READING_BOOLEAN);
+    return keep_text(matter, witness, "is neither true nor false",
+                     advise_nulls(matter, "correct the value", witness));
 }
 
 /* For a column that no typed reading takes. Text that is mostly words needs no explanation. */
@@ -205,7 +211,7 @@ static Reading choose_numbers(const Case *matter, Readings readings)
         return keep_text(matter, &evidence->against[READING_POINT],
                          "has a decimal comma, which files with another separator may not share",
                          advise_decimal());
-    if (reading == READING_TEXT || matter->verdict->note)
+    if (reading == READING_TEXT)
         return reading;
     Shape shape = evidence->shapes[reading];
     Type type = csv_shape_type(reading, shape, matter->rules);

@@ -6,54 +6,26 @@
  *   gather    collects the slices, from a patch where the first reading was not the right one
  *
  * Survey and gather load whatever they find missing or damaged, on all lanes. */
-#include "engine/store/notes.h"
-#include "engine/store/table.h"
+#include "engine/store/drafts.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#define FILE_COLUMN "_file"
-
 enum { SMALL_FILE_BYTES = 4 << 20 };
-
-typedef struct {
-    const char *name;
-    int index;
-    Evidence evidence;
-    Readings unserved;
-    Verdict verdict;
-    int files;        /* that have it */
-    int first_absent; /* the first file with a header that does not; while -1, none so far */
-    int last_file;
-} Draft;
 
 typedef struct {
     Loader *loader;
     const Listing *listing;
     StoredTable *table;
     Notes *notes;
-    GPtrArray *drafts;
-    GHashTable *by_name; /* folded */
-    int headed_files, first_headed;
-    char delimiter;
+    Drafts *drafts;
     bool judged;
     int *chosen; /* the files of a preload */
     Segment segment, patch;
     Buffer texts; /* a ColumnTexts for each column */
     Buffer dictionaries;
 } Assembly;
-
-static Draft *find_draft(const Assembly *assembly, const char *name)
-{
-    g_autofree char *key = csv_fold_name(name);
-    return g_hash_table_lookup(assembly->by_name, key);
-}
-
-static const char *next_name(const char *name)
-{
-    return name + strlen(name) + 1;
-}
 
 static char *order_path(const Loader *loader, const LoadOrder *order)
 {
@@ -105,8 +77,8 @@ static int8_t *plan_patch(const Assembly *assembly, const Segment *segment, Load
     g_autofree int8_t *patch = g_new(int8_t, (size_t)width);
     bool needed = false;
     const char *name = segment->names.bytes;
-    for (int column = 0; column < width; column++, name = next_name(name)) {
-        Reading reading = find_draft(assembly, name)->verdict.reading;
+    for (int column = 0; column < width; column++, name = segment_next_name(name)) {
+        Reading reading = drafts_reading(assembly->drafts, name);
         bool wrong = segment_column(segment, column)->unserved & 1U << reading;
         patch[column] = (int8_t)(wrong ? (int)reading : PATCH_NONE);
         needed |= wrong;
@@ -164,50 +136,6 @@ static bool preload(Assembly *assembly, GError **error)
     return count < job_lanes(job) || job_parallel(job, count, preload_task, assembly, error);
 }
 
-static Draft *add_draft(Assembly *assembly, const char *name)
-{
-    Draft *draft = g_new0(Draft, 1);
-    draft->name = arena_strndup(assembly->table->arena, name, strlen(name));
-    draft->index = (int)assembly->drafts->len;
-    draft->first_absent = assembly->headed_files ? assembly->first_headed : -1;
-    g_ptr_array_add(assembly->drafts, draft);
-    g_hash_table_insert(assembly->by_name, csv_fold_name(name), draft);
-    return draft;
-}
-
-static void free_draft(void *draft)
-{
-    verdict_clear(&((Draft *)draft)->verdict);
-    g_free(draft);
-}
-
-static void survey_columns(Assembly *assembly, int file)
-{
-    const Segment *segment = &assembly->segment;
-    const CsvDialect *dialect = &segment->head.dialect;
-    const char *name = segment->names.bytes;
-    for (int index = 0; index < dialect->width; index++, name = next_name(name)) {
-        const SegmentColumn *column = segment_column(segment, index);
-        Draft *draft = find_draft(assembly, name);
-        draft = draft ? draft : add_draft(assembly, name);
-        evidence_merge(&draft->evidence, &column->evidence, file);
-        draft->unserved |= column->unserved;
-        draft->files++;
-        draft->last_file = file;
-    }
-    for (guint index = 0; index < assembly->drafts->len; index++) {
-        Draft *draft = assembly->drafts->pdata[index];
-        if (draft->last_file != file && draft->first_absent < 0)
-            draft->first_absent = file;
-    }
-    if (assembly->headed_files++ == 0) {
-        assembly->first_headed = file;
-        assembly->delimiter = dialect->syntax.delimiter;
-    } else if (assembly->delimiter != dialect->syntax.delimiter) {
-        assembly->delimiter = 0;
-    }
-}
-
 static bool survey(Assembly *assembly, GError **error)
 {
     const Listing *listing = assembly->listing;
@@ -220,95 +148,16 @@ static bool survey(Assembly *assembly, GError **error)
         close(fd);
         notes_add_file(assembly->notes, file, head);
         assembly->table->piece_count += head->piece_count;
-        if (head->dialect.width)
-            survey_columns(assembly, index);
-        if (assembly->drafts->len > CSV_MAX_COLUMNS)
-            return error_set(error, ERROR_DATA,
-                             "%s: with this file, the table has more columns than the limit of %d",
-                             file->source.label, CSV_MAX_COLUMNS);
-    }
-    return assembly->drafts->len ||
-           error_set(error, ERROR_DATA, "%s: the file is empty: it has no header and no rows",
-                     listing->files->source.label);
-}
-
-static bool check_declared_names(const Assembly *assembly, GError **error)
-{
-    GHashTable *types = assembly->listing->settings->types;
-    g_autoptr(GList) names = types ? g_hash_table_get_keys(types) : NULL;
-    for (const GList *name = names; name; name = name->next) {
-        /* A folder's settings also hold for each of its files, which need not have every column. */
-        if (!find_draft(assembly, name->data) && !strchr(assembly->listing->name, '/'))
-            return error_set(error, ERROR_SETTING, "[table %s] type.%s: there is no such column",
-                             assembly->listing->name, (const char *)name->data);
+        if (!drafts_add_file(assembly->drafts, index, &assembly->segment, error))
+            return false;
     }
     return true;
 }
 
-static void describe_column(Assembly *assembly, const Draft *draft)
-{
-    Arena *arena = assembly->table->arena;
-    const Verdict *verdict = &draft->verdict;
-    TableColumn *column = &assembly->table->columns[draft->index];
-    *column = (TableColumn){.form.type = verdict->type,
-                            .name = draft->name,
-                            .holds_codes = verdict->holds_codes,
-                            .note = arena_printf(arena, "%s", verdict->note ? verdict->note : "")};
-    if (verdict->why_text) {
-        g_autoptr(GString) why = g_string_new(verdict->note);
-        if (verdict->advice)
-            csv_append_hint(why, assembly->listing->name, verdict->advice);
-        column->why_text = arena_strndup(arena, why->str, why->len);
-    }
-    notes_add_verdict(assembly->notes, draft->name, verdict);
-    if (draft->first_absent >= 0)
-        notes_add_missing(assembly->notes, draft->name,
-                          &assembly->listing->files[draft->first_absent],
-                          assembly->headed_files - draft->files);
-}
-
 static bool judge(Assembly *assembly, GError **error)
 {
-    const Listing *listing = assembly->listing;
-    StoredTable *table = assembly->table;
-    size_t count = assembly->drafts->len;
-    g_autofree ColumnRules *rules = g_new(ColumnRules, count);
-    g_autofree const char **labels = g_new(const char *, (size_t)listing->file_count);
-    for (int file = 0; file < listing->file_count; file++)
-        labels[file] = listing->files[file].source.label;
-    Circumstances circumstances = {listing->name, labels, assembly->delimiter, false};
-    for (size_t index = 0; index < count; index++) {
-        const Draft *draft = assembly->drafts->pdata[index];
-        if (!csv_column_rules(&listing->files->source, draft->name, &rules[index], error))
-            return false;
-        circumstances.decimal_commas |=
-            verdict_proves_decimal_commas(&draft->evidence, &rules[index]);
-    }
-
-    table->table.columns = table->columns = ARENA_ARRAY(table->arena, TableColumn, count + 1);
-    table->table.column_count = (int)count;
-    for (size_t index = 0; index < count; index++) {
-        Draft *draft = assembly->drafts->pdata[index];
-        if (!verdict_reach(&circumstances, draft->name, &draft->evidence, &rules[index],
-                           &draft->verdict, error))
-            return false;
-        describe_column(assembly, draft);
-    }
-    if (listing->is_folder && !find_draft(assembly, FILE_COLUMN))
-        table->columns[table->table.column_count++] = (TableColumn){
-            .form.type.kind = TYPE_TEXT, .name = FILE_COLUMN, .hidden = true, .note = ""};
-    assembly->judged = true;
-    return check_declared_names(assembly, error);
-}
-
-static bool needs_patches(const Assembly *assembly)
-{
-    for (guint index = 0; index < assembly->drafts->len; index++) {
-        const Draft *draft = assembly->drafts->pdata[index];
-        if (draft->unserved & 1U << draft->verdict.reading)
-            return true;
-    }
-    return false;
+    assembly->judged = drafts_judge(assembly->drafts, assembly->table, assembly->notes, error);
+    return assembly->judged && (!drafts_need_patches(assembly->drafts) || preload(assembly, error));
 }
 
 /* Obtains a segment, and makes it the table's latest. */
@@ -371,10 +220,11 @@ static bool gather_file(Assembly *assembly, int file, int64_t *first, GError **e
                          order.file->source.label);
     start_pieces(assembly, file, *first);
     const char *name = segment->names.bytes;
-    for (int index = 0; index < segment->head.dialect.width; index++, name = next_name(name)) {
+    for (int index = 0; index < segment->head.dialect.width;
+         index++, name = segment_next_name(name)) {
         bool patched = patch && patch[index] != PATCH_NONE;
         const Segment *from = patched ? &assembly->patch : segment;
-        int column = find_draft(assembly, name)->index;
+        int column = drafts_index(assembly->drafts, name);
         ColumnTexts *texts = (ColumnTexts *)assembly->texts.bytes + column;
         sketch_merge(&texts->sketch, &segment_column(from, index)->sketch);
         texts->dictionaries[file] = segment_column(from, index)->dictionary;
@@ -432,8 +282,7 @@ StoredTable *table_assemble(Loader *loader, Pool *pool, GError **error)
                          .listing = listing,
                          .table = table,
                          .notes = notes_new(listing),
-                         .drafts = g_ptr_array_new_with_free_func(free_draft),
-                         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                         .drafts = drafts_new(listing),
                          .segment = segment_new(account),
                          .patch = segment_new(account),
                          .texts = {.account = account},
@@ -442,7 +291,6 @@ StoredTable *table_assemble(Loader *loader, Pool *pool, GError **error)
     loader->job->work_total = 0;
     loader_start(loader);
     bool done = preload(&assembly, error) && survey(&assembly, error) && judge(&assembly, error) &&
-                (!needs_patches(&assembly) || preload(&assembly, error)) &&
                 gather(&assembly, error);
     loader_end(loader);
     segment_release(&assembly.segment);
@@ -452,8 +300,7 @@ StoredTable *table_assemble(Loader *loader, Pool *pool, GError **error)
     table->dialect = arena_own(table->arena, notes_dialect(assembly.notes), g_free);
     buffer_release(&assembly.texts);
     buffer_release(&assembly.dictionaries);
-    g_hash_table_unref(assembly.by_name);
-    g_ptr_array_unref(assembly.drafts);
+    drafts_free(assembly.drafts);
     notes_free(assembly.notes);
     if (!done)
         return NULL;

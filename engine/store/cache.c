@@ -1,7 +1,6 @@
 /* The tier's size is counted from the folders themselves, since other processes write there too. */
 #include "engine/store/cache.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -135,9 +134,9 @@ bool cache_publish(Cache *cache, SegmentFile *file, const char *path, GError **e
     return second;
 }
 
-static bool draft_is_dead(int folder, const char *name, const struct stat *status)
+static bool draft_is_dead(const char *path, const struct stat *status)
 {
-    int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     bool dead = fd >= 0 &&
                 (status->st_size > 0 || time(NULL) - status->st_mtime > DRAFT_GRACE_SECONDS) &&
                 flock(fd, LOCK_EX | LOCK_NB) == 0;
@@ -146,28 +145,31 @@ static bool draft_is_dead(int folder, const char *name, const struct stat *statu
     return dead;
 }
 
-/* Removes dead drafts, and the segments that are not to be kept. Returns the size of the rest. */
-static uint64_t sweep(Cache *cache, const char *path, bool keep_all, GHashTable *kept)
+/* Nothing else is ever removed: storage.dir may have been given a folder with a `cache` of its own.
+ */
+static bool is_key(const char *name)
 {
-    DIR *folder = opendir(path);
-    if (!folder)
-        return 0;
+    return strlen(name) == 16 && strspn(name, "0123456789abcdef") == 16;
+}
+
+/* Removes dead drafts, and the segments that are not to be kept. Returns the size of the rest. */
+static uint64_t sweep(Cache *cache, const char *folder, bool keep_all, GHashTable *kept)
+{
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
     uint64_t size = 0;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        const char *name = entry->d_name;
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        bool draft = g_str_has_prefix(name, DRAFT_PREFIX);
         struct stat status;
-        if (fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
+        if (!(draft || is_key(name)) || lstat(path, &status) != 0)
             continue;
-        g_autofree char *segment = g_build_filename(path, name, NULL);
-        bool wanted = g_str_has_prefix(name, DRAFT_PREFIX)
-                          ? !draft_is_dead(dirfd(folder), name, &status)
-                          : keep_all || (kept && g_hash_table_contains(kept, segment));
-        if (wanted || unlink(segment) != 0)
+        bool wanted = draft ? !draft_is_dead(path, &status)
+                            : keep_all || (kept && g_hash_table_contains(kept, path));
+        if (wanted || unlink(path) != 0)
             size += (uint64_t)status.st_size;
         else
             cache->written = true;
     }
-    closedir(folder);
     return size;
 }
 
@@ -200,6 +202,8 @@ static GArray *count_folders(Cache *cache)
     g_autoptr(GDir) top = g_dir_open(cache->path, 0, NULL);
     uint64_t used = 0;
     for (const char *name; top && (name = g_dir_read_name(top));) {
+        if (!is_key(name))
+            continue;
         Folder folder = {.path = g_build_filename(cache->path, name, NULL)};
         g_autofree char *link = g_build_filename(folder.path, SOURCE_LINK, NULL);
         struct stat status;

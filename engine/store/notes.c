@@ -88,7 +88,7 @@ static void add_dialect(Notes *notes, const char *label, const CsvDialect *diale
     if (dialect->spaced_text)
         add(notes, TOPIC_SPACES, NULL,
             "%s:%" PRId64 ": the rows have a space after each separator and the header has not, so "
-                          "text keeps it\nhint: compare trim(COLUMN)",
+            "text keeps it\nhint: compare trim(COLUMN)",
             label, dialect->first_line);
     if (dialect->rival_delimiter)
         add(notes, TOPIC_DELIMITER, "if that is wrong, set delimiter",

@@ -52,6 +52,11 @@ static inline SegmentColumn *segment_column(const Segment *segment, int column)
     return (SegmentColumn *)segment->columns.bytes + column;
 }
 
+static inline const char *segment_next_name(const char *name)
+{
+    return name + strlen(name) + 1;
+}
+
 static inline size_t segment_piece_size(const Segment *segment)
 {
     return sizeof(SegmentPiece) + (size_t)segment->head.dialect.width * sizeof(Slice);

@@ -265,19 +265,19 @@ const Table *store_open(Store *store, const char *name, Job *job, GError **error
 }
 
 /* A table that secondary memory had no room for lasts only as long as it is in use. */
-void table_unref(const Table *public)
+void table_unref(const Table *table)
 {
-    StoredTable *table = (StoredTable *)public;
-    Store *store = table->store;
+    StoredTable *stored = (StoredTable *)table;
+    Store *store = stored->store;
     pthread_mutex_lock(&store->lock);
-    table->last_used = ++store->clock;
-    bool idle = --table->references == 0;
-    if (idle && table->current && (!table->charged || table->broken))
-        retire(store, table);
-    bool gone = idle && !table->current;
+    stored->last_used = ++store->clock;
+    bool idle = --stored->references == 0;
+    if (idle && stored->current && (!stored->charged || stored->broken))
+        retire(store, stored);
+    bool gone = idle && !stored->current;
     pthread_mutex_unlock(&store->lock);
     if (gone)
-        discard(table);
+        discard(stored);
     if (idle)
         cache_trim(store->cache, release_folder, store);
 }

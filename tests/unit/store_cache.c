@@ -123,18 +123,20 @@ static void test_limit_spares_tables_in_use(void)
     g_autoptr(GString) file = g_string_new("n\n");
     for (int row = 0; row < 100000; row++)
         g_string_append_printf(file, "%d\n", row);
+    rig_write(rig, "../storage/cache/photos/0123456789abcdef", "not ours");
     const Table *tables[4];
     for (int i = 0; i < 4; i++) {
         char name[] = {(char)('a' + i), '.', 'c', 's', 'v', '\0'};
         rig_write(rig, name, file->str);
         tables[i] = rig_open(rig, name);
     }
-    g_assert_cmpuint(count_files(rig, SEGMENTS), ==, 4);
+    g_assert_cmpuint(count_files(rig, SEGMENTS), ==, 4 + 1);
     for (int i = 0; i < 4; i++)
         table_unref(tables[i]);
     TierStats stats = store_disk_stats(rig->store);
     g_assert_cmpuint(stats.used_bytes, <=, 1 << 20);
-    g_assert_cmpuint(stats.evictions + count_files(rig, SEGMENTS), ==, 4);
+    g_assert_cmpuint(stats.evictions + count_files(rig, SEGMENTS), ==, 4 + 1);
+    g_assert_cmpuint(count_files(rig, "0123456789abcdef"), ==, 1);
     g_autoptr(GString) state = g_string_new(NULL);
     g_assert_cmpuint(store_table_stats(rig->store, "a", state), ==, 0);
     g_assert_cmpuint(store_table_stats(rig->store, "d", state), !=, 0);

@@ -44,6 +44,8 @@ static const Case dialects[] = {
 static const Case tops[] = {
     {"Stock\n\nk,n\na,1\nb,2\n", CLEAN, "t.csv:3: this is taken as the header"},
     {"Stock, May\nk;n\na;1\nb;2\n", CLEAN, "1 title line was skipped: \"Stock, May\""},
+    {"Stock, May\nOslo, Norway\nk;n\na;1,5\nb;2,5\n", "k text: 'a' 'b'\nn decimal: 1.5 2.5",
+     "2 title"},
     {"Stock,\n,\nk,n\na,1\nb,2\n", CLEAN, "1 title line"},
     {"# by hand\n# in May\nk,n\na,1\nb,2\n", CLEAN, "2 title lines"},
     {"By,Ann\nOn,2024-05-01\nk,n,m\na,1,2\n", "k text: 'a'\nn integer: 1\nm integer: 2", "2 title"},
@@ -110,6 +112,7 @@ static const Case numbers[] = {
      "t.csv:3: \"2.5\" does not use"},
     {"n\n$5\n$7.50\n", "n text: '$5' '$7.50'", "t.csv:2: \"$5\" is a number with a unit"},
     {"n\n5\n(7.50)\n", "n text: '5' '(7.50)'", "t.csv:3: \"(7.50)\" is a number with a unit"},
+    {"a,b\n12 Elm St,Room 5\n", "a text: '12 Elm St'\nb text: 'Room 5'"},
     {"k\nA17\nB2\nX-1\n", "k text: 'A17' 'B2' 'X-1'"},
     {"a,b\ntrue,T\nFALSE,F\nNA,T\n", "a boolean: true false -\nb text: 'T' 'F' 'T'"},
     {"k,n\nNA,-999\n?,5\n", "k text: 'NA' -\nn integer: - 5", NULL, "nulls = ?, -999"},
@@ -129,6 +132,8 @@ static const Case dates[] = {
     {"d,t\n25/01/24,25/01/24 7:05\n", "d date: 2024-01-25\nt timestamp: 2024-01-25 07:05:00", NULL,
      "date_format = %d/%m/%y"},
     {"d,n\n20240125,7\n", "d date: 2024-01-25\nn integer: 7", NULL, "date_format = %Y%m%d"},
+    {"n\n202411\n", "n integer: 202411", NULL, "date_format = %Y%m%d"},
+    {"d\n25/01/24\n", "d text: '25/01/24'", "two digits", "date_format = %d/%m/%Y"},
     {"d\n2024-01-01\n2023-02-29\n", "d text: '2024-01-01' '2023-02-29'", "is not a date"},
     {"t\n2024-01-01\n2024-01-01T00:30:00+01:00\n2024-01-01 1:02:03.5Z\n1/25/2024 12:05 AM\n",
      "t timestamp: 2024-01-01 00:00:00 2023-12-31 23:30:00 2024-01-01 01:02:03.5 2024-01-25 "
