@@ -56,6 +56,7 @@ Expr *aggregation_part(const Aggregation *aggregation, AggregateKind kind, ExprL
             (WindowCall){.kind = WINDOW_AGGREGATE, .aggregate = kind, .args = call.args}, type);
 
     AggregateList *calls = &aggregation->select->aggregate->aggregates;
+    bind_charge_search(site, calls->count);
     ARRAY_EACH (other, *calls)
         if (other->kind == kind && other->distinct == call.distinct &&
             exprs_equal(other->args, call.args))
@@ -176,7 +177,7 @@ static void bind_over_groups(const Scope *scope, const PgQuery__FuncCall *syntax
     ARRAY_EACH (join, joins)
         ARRAY_PUSH(scope->binder->arena, select->below, *join);
     select->is_grouped = true;
-    select->aggregate_calls++;
+
     aggregation->select = select;
     aggregation->stage = &select->helpers;
 }

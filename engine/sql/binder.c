@@ -9,6 +9,8 @@
 /* The depth allows for the parser's limit in each of a few saved queries that read one another. */
 enum { MAX_WORK = 1000 * 1000, MAX_NODES = 10 * 1000, MAX_DEPTH = 4000, MAX_FOLDED_SIZE = 200 };
 
+enum { COMPARISONS_PER_TERM = 512 };
+
 void bind_escape(Binder *binder)
 {
     longjmp(binder->escape, 1);
@@ -36,6 +38,11 @@ void bind_charge(Site site, int64_t work)
     if (site.binder->work > MAX_WORK)
         bind_fail(site, "compute what is used many times in a subquery",
                   "written out in full, the query passes the limit of 1,000,000 terms");
+}
+
+void bind_charge_search(Site site, int count)
+{
+    bind_charge(site, count / COMPARISONS_PER_TERM);
 }
 
 void bind_descend(Site site)
@@ -144,8 +151,7 @@ Expr *make_null(Site site, Type type)
 
 Expr *make_not(Site site, Expr *condition)
 {
-    return condition->kind == EXPR_NOT ? condition->args.items[0]
-                                       : make(site, EXPR_NOT, TYPE(BOOLEAN), EXPRS(condition));
+    return make(site, EXPR_NOT, TYPE(BOOLEAN), EXPRS(condition));
 }
 
 Expr *make_is_null(Site site, Expr *value)

@@ -46,6 +46,8 @@ _Noreturn void bind_escape(Binder *binder);
 
 /* Counts `work` expressions or columns against the limit. */
 void bind_charge(Site site, int64_t work);
+/* The same for a search through `count` of them, which is much cheaper. */
+void bind_charge_search(Site site, int count);
 /* Each recursion lies between these two. */
 void bind_descend(Site site);
 void bind_ascend(Site site);

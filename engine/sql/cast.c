@@ -33,6 +33,8 @@ static TypeKind type_named(Site site, const char *name)
         names_add_words(site.binder->arena, &names, TYPE_NAMES[i].names);
     }
     const char *hint = hint_nearest(site.binder->arena, name, names);
+    if (name_among(name, "time timetz"))
+        hint = "the time of day is the interval t - date_trunc('day', t)";
     bind_unsupported(site, arena_printf(site.binder->arena, "the type \"%s\"", name),
                      hint ? hint
                           : "the types are boolean, integer, decimal, double, date, timestamp, "
@@ -98,6 +100,11 @@ Expr *bind_cast(const Scope *scope, const PgQuery__TypeCast *syntax)
     /* The grammar gives a bare CHAR the length 1, at no location. Nobody means that. */
     if (modifiers.count == 0 || syntax_location(type->typmods[0]) < 0)
         return value;
+    if (kind == TYPE_TIMESTAMP && modifiers.count == 1) {
+        Expr *places =
+            make_integer(site, modifier(site, modifiers, 0, "a timestamp's precision", 0, 6));
+        return CALL(site, "to_timestamp", CALL(site, "round", CALL(site, "epoch", value), places));
+    }
     if (kind != TYPE_TEXT || modifiers.count > 1)
         bind_unsupported(type_site,
                          arena_printf(scope->binder->arena, "%s with this precision", name), NULL);

@@ -68,9 +68,20 @@ static void make_comparable(Site site, ExprList operands)
                        : settle(site, *operand);
 }
 
+static bool holds_codes(const Expr *expr)
+{
+    return expr->kind == EXPR_COLUMN && expr->column->origin && expr->column->origin->holds_codes;
+}
+
 Expr *compare(Site site, ExprKind kind, Expr *left, Expr *right)
 {
     ExprList operands = EXPRS(left, right);
+    /* The same codes are integers in a file where none happens to start with a zero. */
+    for (int i = 0; i < 2 && (kind <= EXPR_NOT_EQUAL || kind == EXPR_NOT_DISTINCT); i++)
+        if (holds_codes(operands.items[!i]) && operands.items[i]->kind == EXPR_COLUMN &&
+            operands.items[i]->type.kind == TYPE_INTEGER)
+            operands.items[i] = cast_to(site, operands.items[i], TYPE(TEXT), false);
+
     make_comparable(site, operands);
     return make(site, kind, TYPE(BOOLEAN), operands);
 }

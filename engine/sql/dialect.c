@@ -115,10 +115,28 @@ static const char *respell_qualify(Speller *speller, const Token *token)
                         after_window ? "," : "window");
 }
 
+/* IGNORE NULLS and RESPECT NULLS, before or after the parenthesis that ends a call. */
+static const char *respell_null_treatment(Speller *speller, const Token *token)
+{
+    bool is_after = token->kind == ')';
+    const Token *word = token + is_after;
+    if (word[1].kind != TOKEN(NULLS_P) || word[2].kind != (is_after ? TOKEN(OVER) : ')') ||
+        !IS_ANY(speller, word, "ignore", "respect"))
+        return NULL;
+    replace(speller, word, "");
+    replace(speller, word + 1, "");
+    return arena_printf(speller->arena, "%s%s",
+                        IS_ANY(speller, word, "ignore") ? ", \"" MARK_IGNORE "\"" : "",
+                        is_after ? ")" : "");
+}
+
 /* The replacement for a token, or NULL. */
 static const char *respell(Speller *speller, const Token *token)
 {
     bool in_select_list = speller->level->clause == TOKEN(SELECT);
+    const char *treatment = respell_null_treatment(speller, token);
+    if (treatment)
+        return treatment;
     if (token->kind == TOKEN(INTERVAL))
         return respell_interval(speller, token);
     if (token->kind == TOKEN(ALL) && token[-1].kind == TOKEN(BY) &&

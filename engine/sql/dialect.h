@@ -12,6 +12,7 @@
 #define MARK_UNNAMED MARK "unnamed" /* the alias of a subquery that has none */
 #define MARK_ALL MARK "all"         /* GROUP BY ALL and ORDER BY ALL: a column */
 #define MARK_EXCLUDE MARK "exclude" /* `* EXCLUDE (a)`: a call that follows the star */
+#define MARK_IGNORE MARK "ignore"   /* IGNORE NULLS: a column, as the last argument */
 #define MARK_QUALIFY MARK "qualify" /* a window whose PARTITION BY is the condition */
 #define MARK_SEMI MARK "semi"       /* these two: a table, cross joined to the right side */
 #define MARK_ANTI MARK "anti"

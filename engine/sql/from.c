@@ -100,6 +100,8 @@ static BindingList bind_using(Site site, const PgQuery__JoinExpr *syntax, Node *
             continue;
         a->merged = b->merged = true;
         ExprList values = EXPRS(a->value, b->value);
+        if (a->value->type.kind == TYPE_TEXT || b->value->type.kind == TYPE_TEXT)
+            values = parameters_convert(site, "tt", values); /* codes */
         unify(site, values, "compare");
         Expr *value = join->join == JOIN_FULL ? function_call(site, "coalesce", values)
                                               : values.items[syntax->jointype == JOIN_TYPE(RIGHT)];

@@ -72,20 +72,15 @@ Expr *like(Site site, Expr *text, Expr *pattern, Expr *escape, bool any_case)
 static Expr *joined(Site site, ExprList texts)
 {
     ExprList args = {0};
-    ARRAY_PUSH(site.binder->arena, args, NULL);
-    ARRAY_EACH (text, texts) {
-        /* a || b || c is one call. */
-        bool nested = (*text)->function == CONCAT && (*text)->args.count <= 32;
-        for (int i = 1; i < (nested ? (*text)->args.count : 2); i++)
-            ARRAY_PUSH(site.binder->arena, args, nested ? (*text)->args.items[i] : *text);
-    }
-    args.items[0] = make_integer(site, args.count - 1);
+    ARRAY_PUSH(site.binder->arena, args, make_integer(site, texts.count));
+    ARRAY_EACH (text, texts)
+        ARRAY_PUSH(site.binder->arena, args, *text);
     return make_call(site, CONCAT, TYPE(TEXT), args);
 }
 
 static Expr *or_empty(Site site, Expr *text)
 {
-    return never_null(site.binder, text) ? text : CALL(site, "coalesce", text, make_text(site, ""));
+    return CALL(site, "coalesce", text, make_text(site, ""));
 }
 
 static Expr *concat_strictly(Site site, const Function *function G_GNUC_UNUSED, ExprList args)

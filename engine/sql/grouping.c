@@ -25,8 +25,9 @@ static void set_add(Site site, KeySet *set, KeySet more)
             ARRAY_PUSH(site.binder->arena, *set, *key);
 }
 
-static int key_index(const Select *select, const Expr *expr)
+static int key_index(Site site, const Select *select, const Expr *expr)
 {
+    bind_charge_search(site, select->aggregate->exprs.count);
     for (int i = 0; i < select->aggregate->exprs.count; i++)
         if (expr_equal(expr, select->aggregate->exprs.items[i]))
             return i;
@@ -36,7 +37,7 @@ static int key_index(const Select *select, const Expr *expr)
 static void add_key(Site site, Select *select, KeySet *set, Expr *expr)
 {
     expr = settle(site, expr);
-    int index = key_index(select, expr);
+    int index = key_index(site, select, expr);
     if (index < 0) {
         index = select->aggregate->exprs.count;
         add_computed(site, select->aggregate, NULL, expr);
@@ -174,6 +175,15 @@ void bind_group_by(const Scope *scope)
         (*key)->origin = NULL;
         g_hash_table_remove(scope->binder->never_null, *key);
     }
+    /* Above the grouping these stand for keys. */
+    ARRAY_EACH (input, select->key_inputs)
+        g_hash_table_remove(scope->binder->never_null, *input);
+}
+
+Expr *grouping_target(Site site, const Select *select, Expr *value)
+{
+    int key = select->set && value->kind == EXPR_CONSTANT ? key_index(site, select, value) : -1;
+    return key < 0 ? value : make_column(site, select->aggregate->columns.items[key]);
 }
 
 /* Whether the set whose index `set` holds has the key. */
@@ -199,7 +209,7 @@ Expr *bind_grouping_function(const Scope *scope, const PgQuery__GroupingFunc *sy
     select->is_grouped = true;
     Expr *bits = NULL;
     for (size_t i = 0; i < syntax->n_args; i++) {
-        int key = key_index(select, settle(site, bind_expr(scope, syntax->args[i])));
+        int key = key_index(site, select, settle(site, bind_expr(scope, syntax->args[i])));
         if (key < 0 && select->sets.count > 0)
             bind_fail(site_in(scope, syntax->args[i]), NULL,
                       "grouping() takes only keys of GROUP BY");

@@ -17,16 +17,19 @@ typedef bool FieldVisitor(void *context, const ProtobufCFieldDescriptor *field, 
 static bool walk_field(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
                        FieldVisitor *visit, void *context);
 
-/* Visits each number and string of a message, and of those within it. */
+/* A Node is a union of pointers to all the other messages, and may hold none. */
+static ProtobufCMessage *unwrapped(ProtobufCMessage *message)
+{
+    bool is_node = message && message->descriptor == &pg_query__node__descriptor;
+    return is_node ? (ProtobufCMessage *)((Syntax *)message)->a_expr : message;
+}
+
+/* Visits each number and string of a message, which may be NULL, and of those within it. */
 static bool walk(ProtobufCMessage *message, FieldVisitor *visit, void *context)
 {
-    const ProtobufCMessageDescriptor *descriptor = message->descriptor;
-    if (descriptor == &pg_query__node__descriptor) {
-        ProtobufCMessage *inner = (ProtobufCMessage *)((Syntax *)message)->a_expr; /* a union */
-        return !inner || walk(inner, visit, context);
-    }
-    for (unsigned i = 0; i < descriptor->n_fields; i++)
-        if (!walk_field(message, &descriptor->fields[i], visit, context))
+    message = unwrapped(message);
+    for (unsigned i = 0; message && i < message->descriptor->n_fields; i++)
+        if (!walk_field(message, &message->descriptor->fields[i], visit, context))
             return false;
     return true;
 }
@@ -43,7 +46,7 @@ static bool walk_field(ProtobufCMessage *message, const ProtobufCFieldDescriptor
     size_t count = repeated ? *(size_t *)((char *)message + field->quantifier_offset) : 1;
     ProtobufCMessage **children = repeated ? *(ProtobufCMessage ***)value : value;
     for (size_t i = 0; i < count; i++)
-        if (children[i] && !walk(children[i], visit, context))
+        if (!walk(children[i], visit, context))
             return false;
     return true;
 }
@@ -63,8 +66,12 @@ static bool take_location(void *location, const ProtobufCFieldDescriptor *field,
 
 int syntax_location(const void *message)
 {
+    ProtobufCMessage *part = unwrapped((ProtobufCMessage *)message);
+    const ProtobufCFieldDescriptor *own =
+        part ? protobuf_c_message_descriptor_get_field_by_name(part->descriptor, "location") : NULL;
     int location = -1;
-    walk((ProtobufCMessage *)message, take_location, &location);
+    if (!own || take_location(&location, own, (char *)part + own->offset))
+        walk(part, take_location, &location);
     return location;
 }
 
@@ -118,8 +125,6 @@ static const char *syntax_hint(const Parser *parser, const Token *culprit)
 
         if (token_is(tokens, token, "top"))
             return "write LIMIT n at the end of the query";
-        if (token_is(tokens, token, "ignore") && token[1].kind == TOKEN(NULLS_P))
-            return "IGNORE NULLS is not supported";
     }
     if (culprit->kind == TOKEN(SCONST) && culprit[-1].kind == TOKEN(FROM))
         return "a table is named after its file, with no ending and no single quotes";

@@ -18,5 +18,5 @@ typedef struct {
 /* Accepts exactly one SELECT. The tree lives in the arena. */
 bool sql_parse(Arena *arena, const SqlSource *source, Parsed *parsed, GError **error);
 
-/* The first location in a part of the tree, or -1. */
+/* The location of a part of the tree, or else the first within it, or -1. */
 int syntax_location(const void *message);

@@ -23,7 +23,7 @@ const Scope *bind_with(const Scope *outer, const PgQuery__WithClause *syntax)
             bind_unsupported(site, "changing a table", "a query is one SELECT");
         if (cte->search_clause || cte->cycle_clause)
             bind_unsupported(site, "SEARCH or CYCLE in WITH", NULL);
-        bind_charge(site, (int64_t)i / 64);
+        bind_charge_search(site, (int)i);
         for (size_t j = 0; j < i; j++)
             if (names_match(scopes[j].cte->cte->ctename, cte->ctename))
                 bind_fail(site, NULL, "WITH names \"%s\" twice", cte->ctename);

@@ -59,6 +59,7 @@ const Binding *bindings_find(Site site, BindingList columns, const char *table, 
 {
     const Binding *found = NULL, *other = NULL, *same_case = NULL;
     int same_case_count = 0;
+    bind_charge_search(site, columns.count);
     ARRAY_EACH (column, columns) {
         if (!names_match(column->name, name) || !is_reached_through(column, table))
             continue;
@@ -150,6 +151,8 @@ void fail_no_table(const Scope *scope, Site site, const char *table)
 static _Noreturn void fail_no_column(const Scope *scope, Site site, const char *table,
                                      const char *name)
 {
+    if (strcmp(name, MARK_IGNORE) == 0)
+        bind_fail(site, NULL, "IGNORE NULLS goes only with first_value, last_value, lag and lead");
     Arena *arena = scope->binder->arena;
     NameList names = {0}, tables = {0};
     for (const Scope *searched = scope; searched; searched = searched->outer)
@@ -180,7 +183,9 @@ Expr *bind_column(const Scope *scope, const PgQuery__ColumnRef *reference)
     Site site = site_at(scope, reference->location);
     const Binding *column = scope_find(scope, reference);
     const Select *select = scope->select;
-    bool yields = column && scope->prefers_aliases && select->is_grouped &&
+    bool is_own = column && scope->columns.count > 0 && column >= scope->columns.items &&
+                  column < scope->columns.items + scope->columns.count;
+    bool yields = is_own && scope->prefers_aliases && select->is_grouped &&
                   !expr_reads_only(column->value, select->key_inputs);
     Target *alias =
         select && !table && (!column || yields) ? target_named(scope, site, name, false) : NULL;

@@ -6,7 +6,7 @@
  *   from.c        its joins                     cast.c        its casts
  *   relation.c    tables and named queries      subquery.c    its subqueries, as joins
  *   grouping.c    its GROUP BY                  aggregate.c   its aggregates
- *   set.c         UNION and its kin, VALUES     window.c      its window functions
+ *   set.c         UNION and its kin, VALUES     window*.c     its window functions
  *   series.c      generate_series               scope.c       its names
  *
  * Every clause is bound over the columns of FROM, with each aggregate standing as a column. If the
@@ -58,7 +58,7 @@ typedef struct {
     int64_t last_read;     /* the binder's `work` when one of its columns was last named */
 
     bool is_grouped, in_group_by;
-    int aggregate_calls; /* bound so far, repeats included */
+
     Node *aggregate;
     ColumnList key_inputs; /* the columns that the keys read */
     ARRAY(BoundSubquery) key_subqueries;
@@ -91,7 +91,7 @@ struct Scope {
 Scope scope_within(const Scope *outer, BindingList columns);
 Scope scope_clause(const Scope *scope, const char *clause, NodeList *stage);
 Site site_at(const Scope *scope, int location);
-/* At the start of any part of the tree. */
+/* At any part of the tree. */
 Site site_in(const Scope *scope, const void *message);
 /* The text of a String node, or NULL for a node of another kind. */
 const char *syntax_string(const Syntax *syntax);
@@ -154,7 +154,7 @@ bool aggregate_exists(const char *name);
 void aggregate_add_names(Arena *arena, NameList *names);
 Expr *bind_aggregate(const Scope *scope, const char *name, const PgQuery__FuncCall *syntax);
 
-/* window.c */
+/* window.c, window_function.c */
 typedef struct {
     ExprList partition;
     SortKeyList order;
@@ -178,6 +178,8 @@ bool exprs_equal(ExprList a, ExprList b);
 /* grouping.c */
 void bind_group_by(const Scope *scope);
 Expr *bind_grouping_function(const Scope *scope, const PgQuery__GroupingFunc *syntax);
+/* The value of a target. A constant that is a key is NULL in the sets that lack it. */
+Expr *grouping_target(Site site, const Select *select, Expr *value);
 /* The plan of the grouping, over `input`. */
 Node *grouping_plan(Site site, const Select *select, Node *input);
 

@@ -212,7 +212,8 @@ static void bind_upper_clauses(const Scope *base, Output *output)
     scope.allows_windows = true;
     scope.clause = "the select list";
     ARRAY_EACH (target, select->targets) {
-        target->value = bind_target(&scope, target, output->site);
+        target->value =
+            grouping_target(output->site, select, bind_target(&scope, target, output->site));
         ARRAY_PUSH(base->binder->arena, output->rows.columns,
                    (Binding){.name = target->name, .value = target->value});
     }

@@ -108,6 +108,7 @@ Expr *over_computed(Site site, Expr *expr, const Node *node)
 {
     if (expr->kind == EXPR_CONSTANT)
         return expr;
+    bind_charge_search(site, node->exprs.count);
     for (int i = 0; i < node->exprs.count; i++)
         if (expr_equal(expr, node->exprs.items[i]))
             return make_column(site_of(site, expr), node->columns.items[i]);

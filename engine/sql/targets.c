@@ -37,6 +37,7 @@ static void exclude(const Scope *scope, const PgQuery__FuncCall *syntax, int fir
         const char *name = syntax_bare_name(syntax->args[i]);
         if (!name)
             bind_fail(site, NULL, "EXCLUDE takes plain names of columns");
+        bind_charge(site, select->targets.count / 8);
         int kept = first;
         NameList names = {0};
         for (int j = first; j < select->targets.count; j++) {
@@ -183,6 +184,7 @@ Expr *bind_target(const Scope *scope, Target *target, Site site)
 Target *target_named(const Scope *scope, Site site, const char *name, bool any_name)
 {
     Target *found = NULL;
+    bind_charge_search(site, scope->select->targets.count);
     for (int same_case = 1; !found && same_case >= 0; same_case--) {
         ARRAY_EACH (target, scope->select->targets) {
             if (!(any_name || target->is_alias) || target->in_progress ||
