@@ -37,6 +37,10 @@ sample() {
     "$SQLTEST" -o "$off" "$ROOT"/tests/sql/optimiser*.test
 }
 
+@test "rewrites that would not pay on such small tables change no answer" {
+    "$SQLTEST" -o engine.disabled_passes=weigh "$ROOT"/tests/sql/optimiser*.test
+}
+
 @test "no answer depends on fragments or threads" {
     sample 1/3 engine.fragment_rows=2,engine.threads=4
 }

@@ -14,6 +14,7 @@ typedef enum {
     PASS_PRUNE,
     PASS_LIFT,
     PASS_JOIN_ORDER,
+    PASS_WEIGH,
     PASS_RESTRICT,
     PASS_GROUP_EARLY,
     PASS_UNGROUP,
@@ -37,6 +38,7 @@ static const struct {
     [PASS_PRUNE] = {pass_prune, "prune"},
     [PASS_LIFT] = {pass_lift, "lift"},
     [PASS_JOIN_ORDER] = {pass_join_order, "join_order"},
+    [PASS_WEIGH] = {pass_weigh, "weigh"},
     [PASS_RESTRICT] = {pass_restrict, "restrict"},
     [PASS_GROUP_EARLY] = {pass_group_early, "group_early"},
     [PASS_UNGROUP] = {pass_ungroup, "ungroup"},
@@ -54,8 +56,8 @@ static const PassId SCHEDULE[] = {
     /* What were subqueries are now joins like any other. */
     PASS_INLINE, PASS_FOLD, PASS_OUTER_JOINS, PASS_IMPLY, PASS_PUSHDOWN, PASS_SEMI_JOINS, PASS_PRUNE,
     /* The rest goes by cost. */
-    PASS_JOIN_ORDER, PASS_ESTIMATE, PASS_RESTRICT, PASS_GROUP_EARLY, PASS_UNGROUP, PASS_FETCH_LATE,
-    PASS_PRUNE, PASS_ESTIMATE,
+    PASS_JOIN_ORDER, PASS_ESTIMATE, PASS_WEIGH, PASS_RESTRICT, PASS_GROUP_EARLY, PASS_UNGROUP,
+    PASS_FETCH_LATE, PASS_PRUNE, PASS_ESTIMATE,
 };
 /* clang-format on */
 

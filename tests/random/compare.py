@@ -29,6 +29,9 @@ from tables import make_tables
 
 QUERIES_PER_SEED = 100
 SHOWN_ROWS = 4
+# How often a seed does without each pass. Without "weigh", rewrites apply that small tables would not pay for.
+DISABLED_SHARES = {"weigh": 0.35, "lift": 0.15, "inline": 0.05, "fold": 0.1, "outer_joins": 0.05, "semi_joins": 0.05,
+                   "prune": 0.05}
 FIELD = re.compile(r'(?:"((?:[^"]|"")*)"|([^",\n]*))([,\n])')
 READERS = {"int": Decimal, "wide": Decimal, "dec": Decimal, "dbl": float, "near": float, "text": str,
            "date": date.fromisoformat, "time": datetime.fromisoformat,
@@ -52,8 +55,9 @@ def mounted(program, folder, options):
             time.sleep(0.005)
         yield mount
     finally:
-        subprocess.run(["fusermount3", "-uzq", mount], check=False)
+        daemon.terminate()
         if daemon.wait():
+            subprocess.run(["fusermount3", "-uzq", mount], check=False)
             raise Failed(f"the daemon ended with status {daemon.returncode}")
 
 
@@ -128,10 +132,10 @@ def judge(mount, peer, query):
     raise Failed(describe(ours, theirs))
 
 
-def random_options(rng, passes):
+def random_options(rng):
     options = [f"engine.fragment_rows={rng.choice([7, 500, 65536])}", f"engine.threads={rng.choice([1, 2, 3])}"]
-    if rng.random() < 0.3:
-        options.append("engine.disabled_passes=" + "+".join(rng.sample(passes, rng.choice([1, 1, 2]))))
+    if disabled := [name for name, share in DISABLED_SHARES.items() if rng.random() < share]:
+        options.append("engine.disabled_passes=" + "+".join(disabled))
     if rng.random() < 0.15:
         options.append("engine.device=emulated")
     return options
@@ -143,8 +147,7 @@ def run_seed(arguments, seed, numbers, folder, counts):
     peer = duckdb.connect()
     peer.execute(PEER_SETUP)
     tables = make_tables(rng, folder / "data", peer)
-    options = random_options(rng, ["inline", "fold", "outer_joins", "semi_joins", "prune", "lift", "lift"])
-    options += arguments.options
+    options = random_options(rng) + arguments.options
     with mounted(arguments.program, folder, options) as mount:
         for number in numbers:
             query = Queries(random.Random(f"{seed} {number}"), tables).statement()

@@ -135,26 +135,49 @@ static SharedPlan *distinct_values(Arena *arena, const Node *left, ColumnList ou
     return rewrite_share(arena, distinct, "domain")->shared;
 }
 
+/* Whether a node has every row of its first input, and `outer` columns from there alone. */
+static bool only_adds_columns(const Node *node, const IdentityMap *outer)
+{
+    ARRAY_EACH (column, node->columns)
+        if (identity_get(outer, *column))
+            return false;
+    if (node->kind != NODE_JOIN)
+        return node->kind == NODE_MAP;
+    const Node *right = node->inputs.items[1];
+    bool keeps_rows =
+        node->join == JOIN_INNER
+            ? node->conditions.count == 0 && property_has_one_row(right)
+            : node->join == JOIN_LEFT || node->join == JOIN_SINGLE || node->join == JOIN_MARK;
+    return keeps_rows && !identity_get(outer, node->mark) && !property_offers_any(right, outer);
+}
+
+static void decorrelate(Arena *arena, Node *node);
+
+/* Stores no more of the left than the domain needs, so that subqueries side by side share it. */
+static void expand_right(Arena *arena, Node *join, ColumnList outer)
+{
+    Domain domain = {.arena = arena, .outer = outer, .outer_set = identity_set(arena, outer)};
+    Node **source = &join->inputs.items[0];
+    while (only_adds_columns(*source, &domain.outer_set))
+        source = &(*source)->inputs.items[0];
+    decorrelate(arena, *source);
+    if ((*source)->kind != NODE_SHARED)
+        *source = rewrite_share(arena, *source, "outer rows");
+    domain.values = distinct_values(arena, *source, outer);
+    Expanded right = expand(&domain, join->inputs.items[1]);
+    join->inputs.items[1] = right.node;
+    match_keys(arena, join, outer, right.keys);
+}
+
 static void decorrelate(Arena *arena, Node *node)
 {
-    if (node->kind != NODE_JOIN) {
-        ARRAY_EACH (input, node->inputs)
-            decorrelate(arena, *input);
-        return;
+    if (node->kind == NODE_JOIN) {
+        ColumnList outer = property_outer_columns(arena, node);
+        if (outer.count > 0)
+            expand_right(arena, node, outer);
     }
-    Node **sides = node->inputs.items;
-    decorrelate(arena, sides[0]);
-    ColumnList outer = property_outer_columns(arena, node);
-    if (outer.count > 0) {
-        if (sides[0]->kind != NODE_SHARED)
-            sides[0] = rewrite_share(arena, sides[0], "outer rows");
-        Domain domain = {arena, outer, identity_set(arena, outer),
-                         distinct_values(arena, sides[0], outer)};
-        Expanded right = expand(&domain, sides[1]);
-        sides[1] = right.node;
-        match_keys(arena, node, outer, right.keys);
-    }
-    decorrelate(arena, sides[1]);
+    ARRAY_EACH (input, node->inputs)
+        decorrelate(arena, *input);
 }
 
 void pass_decorrelate(Optimiser *optimiser)

@@ -14,6 +14,8 @@ static const double LEAST_RANGE_SHARE = 0.03, LEAST_UNMATCHED_SHARE = 0.1;
 static const double EVEN_DENSITY = 0.1;
 /* Estimates are rough, and a few rows are not worth another step. */
 static const double REQUIRED_GAIN = 2, LEAST_SAVING = 10000;
+/* A filter is gone through again for each use of a column above it, so huge ones are not. */
+enum { MAX_NARROWING_SIZE = 500 };
 
 /* Where columns are looked up; `only`, if there is one, stands for any column. */
 typedef struct {
@@ -269,7 +271,8 @@ static double share_of_all(Scope scope, ExprList conditions, const Column *colum
     double share = 1;
     for (int i = 0; i < conditions.count; i++) {
         const Expr *condition = conditions.items[i];
-        if (column && !expr_reads_only(condition, (ColumnList){(Column **)&column, 1}))
+        if (column && (condition->size > MAX_NARROWING_SIZE ||
+                       !expr_reads_only(condition, (ColumnList){(Column **)&column, 1})))
             continue;
         if (!is_bound(condition))
             share *= share_of(scope, condition);
@@ -344,9 +347,14 @@ JoinCost estimate_join_cost(JoinKind kind, bool has_keys, double left, double ri
     return (JoinCost){loop + (build_left ? left_built : right_built), build_left};
 }
 
-bool estimate_is_worthwhile(double saving, double cost)
+void pass_weigh(Optimiser *optimiser)
 {
-    return saving > LEAST_SAVING && saving > REQUIRED_GAIN * cost;
+    optimiser->weighs_rewrites = true;
+}
+
+bool optimiser_is_worthwhile(const Optimiser *optimiser, double saving, double cost)
+{
+    return !optimiser->weighs_rewrites || (saving > LEAST_SAVING && saving > REQUIRED_GAIN * cost);
 }
 
 /* A unique key determines the other keys from its table, which is recognised by its size. */

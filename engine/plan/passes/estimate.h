@@ -52,8 +52,5 @@ typedef struct {
 /* Of the cheaper way to run a join that finds this many pairs. */
 JoinCost estimate_join_cost(JoinKind kind, bool has_keys, double left, double right, double pairs);
 
-/* Whether a rewrite that adds steps saves clearly more than it costs. */
-bool estimate_is_worthwhile(double saving, double cost);
-
 /* Sets `estimated_rows`, given those of the inputs. */
 void estimate_node(Arena *arena, Node *node);

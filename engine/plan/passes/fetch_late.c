@@ -26,16 +26,22 @@ static bool is_determined(const Expr *key, const Node *scan, const Column *uniqu
     return key->column != unique && column_list_find(scan->columns, key->column) >= 0;
 }
 
-static bool pays(const Node *aggregate, const Node *scan, const Column *unique)
+static bool pays(const Optimiser *optimiser, const Node *aggregate, const Node *scan,
+                 const Column *unique)
 {
-    int texts = 0;
-    ARRAY_EACH (key, aggregate->exprs)
-        texts +=
-            is_determined(*key, scan, unique) && form_is_plain_text(&(*key)->column->origin->form);
+    int keys = 0, texts = 0;
+    ARRAY_EACH (key, aggregate->exprs) {
+        if (is_determined(*key, scan, unique)) {
+            keys++;
+            texts += form_is_plain_text(&(*key)->column->origin->form);
+        }
+    }
     double groups = aggregate->estimated_rows;
     JoinCost join = estimate_join_cost(JOIN_INNER, true, groups, scan->estimated_rows, groups);
-    return estimate_is_worthwhile(aggregate->inputs.items[0]->estimated_rows * texts * COST_BUILD,
-                                  join.cost);
+    return keys > 0 &&
+           optimiser_is_worthwhile(optimiser,
+                                   aggregate->inputs.items[0]->estimated_rows * texts * COST_BUILD,
+                                   join.cost);
 }
 
 static Node *fetch_keys(Arena *arena, Node *aggregate, const Node *scan, Column *unique)
@@ -73,7 +79,7 @@ static Node *fetch_late(const Optimiser *optimiser, Node *node)
         if (!column || !column->origin || !column->origin->unique || column->origin->null_count)
             continue;
         const Node *scan = find_scan(node->inputs.items[0], column);
-        if (scan && pays(node, scan, column))
+        if (scan && pays(optimiser, node, scan, column))
             return fetch_keys(optimiser->arena, node, scan, column);
     }
     return node;

@@ -21,19 +21,20 @@ static bool can_group_side(const Node *aggregate, const Node *join, const Identi
     return true;
 }
 
-static bool pays(const Node *join, int side, const Node *early)
+static bool pays(const Optimiser *optimiser, const Node *join, int side, const Node *early)
 {
     double rows = join->inputs.items[side]->estimated_rows, groups = early->estimated_rows;
     double stored = side == 1 ? rows * COST_BUILD : 0;
     double saving =
         (1 - groups / rows) * (stored + join->estimated_rows * (COST_MATCH + COST_GROUP));
-    return estimate_is_worthwhile(saving, rows * COST_GROUP + groups * COST_BUILD);
+    return optimiser_is_worthwhile(optimiser, saving, rows * COST_GROUP + groups * COST_BUILD);
 }
 
 /* The grouping of one side, as yet with no calls, or NULL. `keys` receives what it groups by. */
-static Node *plan_side(Arena *arena, const Node *aggregate, const Node *join, int side,
-                       ColumnList *keys)
+static Node *plan_side(const Optimiser *optimiser, const Node *aggregate, const Node *join,
+                       int side, ColumnList *keys)
 {
+    Arena *arena = optimiser->arena;
     Node *input = join->inputs.items[side];
     IdentityMap columns = identity_set(arena, node_columns(arena, input));
     if (!can_group_side(aggregate, join, &columns))
@@ -51,7 +52,7 @@ static Node *plan_side(Arena *arena, const Node *aggregate, const Node *join, in
         }
     }
     estimate_node(arena, early);
-    return keys->count > 0 && pays(join, side, early) ? early : NULL;
+    return keys->count > 0 && pays(optimiser, join, side, early) ? early : NULL;
 }
 
 /* A copy of `aggregate` that reads what lies below the MAPs under it. */
@@ -91,7 +92,7 @@ static Node *group_early(const Optimiser *optimiser, Node *node)
         return node;
     for (int side = 1; side >= (join->join == JOIN_LEFT); side--) {
         ColumnList keys;
-        Node *early = plan_side(arena, aggregate, join, side, &keys);
+        Node *early = plan_side(optimiser, aggregate, join, side, &keys);
         if (early) {
             join->inputs.items[side] = early;
             return optimiser_reorder(optimiser, split_grouping(arena, aggregate, early, keys),

@@ -14,6 +14,7 @@ typedef struct {
     /* Each after those that it reads. The last stands for the query itself. */
     ARRAY(SharedPlan *) plans;
     bool joins_are_ordered; /* by pass_join_order, which may be switched off */
+    bool weighs_rewrites;   /* likewise, by pass_weigh */
 } Optimiser;
 
 /* Returns what takes the place of `node`. */
@@ -34,6 +35,7 @@ void pass_lift(Optimiser *optimiser);
 void pass_decorrelate(Optimiser *optimiser);
 void pass_distinct(Optimiser *optimiser);
 void pass_join_order(Optimiser *optimiser);
+void pass_weigh(Optimiser *optimiser);
 void pass_restrict(Optimiser *optimiser);
 void pass_group_early(Optimiser *optimiser);
 void pass_fetch_late(Optimiser *optimiser);
@@ -42,6 +44,10 @@ void pass_estimate(Optimiser *optimiser);
 
 /* For passes that change joins after pass_join_order: orders and estimates one tree again. */
 Node *optimiser_reorder(const Optimiser *optimiser, Node *node, bool order_shows);
+
+/* Whether a rewrite that adds steps saves clearly more than it costs. With pass_weigh switched off
+ * every one does, which is how tests reach them with small tables. */
+bool optimiser_is_worthwhile(const Optimiser *optimiser, double saving, double cost);
 
 /* Fails unless every column is defined once and is offered where it is read. */
 bool optimiser_verify(Optimiser *optimiser, GError **error);

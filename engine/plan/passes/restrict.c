@@ -25,14 +25,14 @@ static ExprList find_restrictions(Arena *arena, const Node *join, const Node *gr
     return restrictions;
 }
 
-static bool pays(const Node *semi, const Node *grouping)
+static bool pays(const Optimiser *optimiser, const Node *semi, const Node *grouping)
 {
     double rows = semi->inputs.items[0]->estimated_rows;
     double saving = (1 - semi->estimated_rows / rows) *
                     (rows * COST_GROUP + grouping->estimated_rows * 2 * COST_BUILD);
     double cost = semi->inputs.items[1]->estimated_rows * 2 * COST_BUILD + rows * COST_MISS +
                   semi->estimated_rows * COST_MATCH;
-    return estimate_is_worthwhile(saving, cost);
+    return optimiser_is_worthwhile(optimiser, saving, cost);
 }
 
 static bool restrict_side(const Optimiser *optimiser, Node *join, int side)
@@ -45,7 +45,7 @@ static bool restrict_side(const Optimiser *optimiser, Node *join, int side)
     Node *semi = rewrite_join(arena, JOIN_SEMI, grouping->inputs.items[0], *other,
                               find_restrictions(arena, join, grouping, *other));
     estimate_node(arena, semi);
-    if (semi->conditions.count == 0 || !pays(semi, grouping))
+    if (semi->conditions.count == 0 || !pays(optimiser, semi, grouping))
         return false;
     if ((*other)->kind != NODE_SHARED)
         *other = rewrite_share(arena, *other, "wanted keys");
