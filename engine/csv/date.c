@@ -133,8 +133,7 @@ static inline bool arrange(const Part parts[3], DateOrder order, CivilDate *date
 
 static bool take_offset(Cursor *cursor, Moment *moment)
 {
-    moment->has_offset =
-        take_word(cursor, "z") || take_word(cursor, "utc") || take_word(cursor, "gmt");
+    (void)(take_word(cursor, "z") || take_word(cursor, "utc") || take_word(cursor, "gmt"));
     bool west = take(cursor, '-');
     if (!west && !take(cursor, '+'))
         return true;
@@ -143,7 +142,7 @@ static bool take_offset(Cursor *cursor, Moment *moment)
     Part minutes = take_number(cursor, 2);
     int64_t offset = (hours.value * 60 + minutes.value) * (60 * MICROS_PER_SECOND);
     moment->micros += west ? offset : -offset;
-    moment->has_offset = true;
+    moment->has_offset = offset != 0;
     return hours.digits && hours.value <= 15 && minutes.value < 60 &&
            (minutes.digits == 2 || (minutes.digits == 0 && !colon));
 }

@@ -160,13 +160,16 @@ static bool check_header(const Top *top, const Layout *layout, GError **error)
                     "name the file's encoding, such as encoding = UTF-16LE,");
 }
 
-/* Blank names at the end of the header are a trailing separator, unless values stand below them. */
+/* Blank names at the end of the header are a trailing separator, unless values stand below them. A
+ * row that is longer than the header does not count: its values may have been pushed there. */
 static int count_columns(const Layout *layout, bool has_header)
 {
     const LayoutRecord *header = &layout->records[layout->header];
     int width = header->extent;
-    for (const LayoutRecord *row = header + 1; row < layout->records + layout->count; row++)
-        width = MAX(width, has_header ? MIN(row->extent, header->fields) : row->extent);
+    for (const LayoutRecord *row = header + 1; row < layout->records + layout->count; row++) {
+        if (!has_header || row->fields <= header->fields)
+            width = MAX(width, row->extent);
+    }
     return width;
 }
 

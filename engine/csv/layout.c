@@ -187,6 +187,16 @@ static bool is_plausible(const CsvSource *source, const Layout *layout)
     return in_rows || layout->syntax.delimiter == source->usual_delimiter;
 }
 
+/* Whether what is taken for one column may be a table under a title. */
+static bool has_regular_rows(const Layout *layout)
+{
+    bool regular = layout->count > 2;
+    for (int at = 1; regular && at < layout->count; at++)
+        regular = layout->records[at].fields > 1 &&
+                  layout->records[at].fields == layout->records[1].fields;
+    return regular;
+}
+
 /* Above zero if `a` is the better. */
 static int compare_layouts(const Layout *a, const Layout *b)
 {
@@ -201,11 +211,14 @@ Layout *layout_choose(const CsvSource *source, Text sample, char delimiter)
     /* Between equals the earlier wins, as the less likely to be mere punctuation. */
     static const char delimiters[] = {'\t', ';', ',', '|'};
     Layout *best = NULL;
+    char rival = 0;
     for (size_t i = 0; !delimiter && i < sizeof delimiters; i++) {
         if (!memchr(sample.bytes, delimiters[i], (size_t)sample.length))
             continue;
         Layout *layout = layout_new(source, sample, delimiters[i]);
         int order = !is_plausible(source, layout) ? -1 : best ? compare_layouts(layout, best) : 1;
+        if (!rival && delimiters[i] != source->usual_delimiter && has_regular_rows(layout))
+            rival = delimiters[i];
         if (order == 0)
             best->rival_delimiter = delimiters[i];
         Layout *beaten = order > 0 ? best : layout;
@@ -213,7 +226,9 @@ Layout *layout_choose(const CsvSource *source, Text sample, char delimiter)
         if (beaten)
             layout_free(beaten);
     }
-    if (!delimiter)
-        delimiter = source->usual_delimiter;
-    return best ? best : layout_new(source, sample, delimiter);
+    if (!best) {
+        best = layout_new(source, sample, delimiter ? delimiter : source->usual_delimiter);
+        best->rival_delimiter = rival;
+    }
+    return best;
 }

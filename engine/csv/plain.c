@@ -2,6 +2,7 @@
  * first offered to plain_avx512.c. */
 #include "engine/csv/plain.h"
 
+#include "engine/csv/number.h"
 #include "engine/types/calendar.h"
 
 #include <string.h>
@@ -11,12 +12,6 @@ static inline uint64_t load_word(const char *at)
     uint64_t word;
     memcpy(&word, at, sizeof word);
     return GUINT64_FROM_LE(word);
-}
-
-/* The `count` bytes before `end`, from 1 to 8, with '0' taken off each, and zeroes before them. */
-static inline uint64_t load_digits(const char *end, int count)
-{
-    return (load_word(end - 8) ^ EACH_BYTE('0')) & UINT64_MAX << (64 - 8 * count);
 }
 
 /* The top bit of each byte above 9. A byte above 137 may also mark the next. */
@@ -32,53 +27,50 @@ static inline uint64_t join_digits(uint64_t digits)
     return digits * (1 + (UINT64_C(10000) << 32)) >> 32;
 }
 
-/* Up to 16 bytes of digits with no leading zero, after an optional minus, with `mark` between two
- * of the last eight or nowhere. */
+/* Appends the digits at `at` to `value`, which may overflow, and returns their end. */
+static inline const char *take_digits(const char *at, const char *end, uint64_t *value)
+{
+    for (int count = 8; count == 8; at += count) {
+        uint64_t digits = load_word(at) ^ EACH_BYTE('0'), others = non_digits(digits);
+        count = (int)MIN(others ? __builtin_ctzll(others) / 8 : 8, end - at);
+        /* In two shifts, since they may come to 64. */
+        digits = digits << (32 - 4 * count) << (32 - 4 * count);
+        *value = *value * (uint64_t)csv_powers_of_ten[count] + join_digits(digits);
+    }
+    return at;
+}
+
+/* Digits with no leading zero, after an optional minus, with `mark` between two of them or nowhere.
+ */
 static inline bool plain_number(Text text, char mark, int64_t *digits, int *whole_digits,
                                 int *scale)
 {
+    if (text.length < 1)
+        return false;
     bool negative = *text.bytes == '-';
     const char *begin = text.bytes + negative, *end = text.bytes + text.length;
-    int length = (int)(end - begin);
-    if (length < 1 || length > 16)
+    uint64_t value = 0;
+    const char *point = take_digits(begin, end, &value);
+    if (point == begin || (point < end && (*point != mark || point + 1 == end ||
+                                           take_digits(point + 1, end, &value) < end)))
         return false;
-    uint64_t low = load_digits(end, MIN(length, 8)), others = non_digits(low);
-    int64_t shift = 100000000;
-    *scale = 0;
-    *whole_digits = length;
-    if (others) {
-        int place = __builtin_ctzll(others) / 8;
-        *scale = 7 - place;
-        *whole_digits = length - *scale - 1;
-        if ((others & (others - 1)) || end[place - 8] != mark || *scale == 0 || *whole_digits == 0)
-            return false;
-        uint64_t before = (others >> 7) - 1;
-        low = (low & before) << 8 | (low & ~before << 8);
-        shift /= 10;
-    }
-    int64_t value = (int64_t)join_digits(low);
-    if (length > 8) {
-        uint64_t high = load_digits(end - 8, length - 8);
-        if (non_digits(high))
-            return false;
-        value += (int64_t)join_digits(high) * shift;
-    }
-    *digits = negative ? -value : value;
-    *whole_digits -= *begin == '0';
-    return *whole_digits <= (*begin == '0' ? 0 : PLAIN_WHOLE_DIGITS);
+    *digits = (int64_t)(negative ? -value : value);
+    *whole_digits = (int)(point - begin) - (*begin == '0');
+    *scale = point < end ? (int)(end - point - 1) : 0;
+    return *whole_digits <= (*begin == '0' ? 0 : PLAIN_WHOLE_DIGITS) &&
+           *whole_digits + *scale <= NUMBER_MAX_DIGITS;
 }
 
 /* The ten bytes of 2024-02-03. */
 static inline bool plain_date(const char *at, int64_t *micros)
 {
     uint64_t head = load_word(at) ^ DATE_PATTERN;
-    uint64_t day = load_digits(at + 10, 2);
+    uint64_t day = (load_word(at + 2) ^ EACH_BYTE('0')) >> 48;
     if ((head & DATE_DASHES) | non_digits(head) | non_digits(day))
         return false;
     uint64_t pairs = head * 10 + (head >> 8);
     CivilDate date = {(int32_t)((pairs & 0xff) * 100 + (pairs >> 16 & 0xff)),
-                      (int32_t)(pairs >> 40 & 0xff),
-                      (int32_t)((day >> 48 & 0xff) * 10 + (day >> 56))};
+                      (int32_t)(pairs >> 40 & 0xff), (int32_t)((day & 0xff) * 10 + (day >> 8))};
     /* By table, since a branch on the month could not be predicted. */
     static const uint8_t lengths[100] = {0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
     if ((date.year == 0 || (uint32_t)date.day - 1 >= lengths[date.month]) && !civil_is_valid(date))
@@ -97,6 +89,20 @@ static inline bool plain_time(const char *at, int64_t *micros)
     *micros += ((hour * 60 + minute) * 60 + second) * MICROS_PER_SECOND;
     return (*at == ' ' || *at == 'T') && !((time & colons) | non_digits(time)) && hour < 24 &&
            minute < 60 && second < 60;
+}
+
+/* What may follow the seconds: up to six places, and a Z. Adds to `micros`. */
+static inline bool plain_fraction(const char *at, const char *end, int64_t *micros)
+{
+    end -= end[-1] == 'Z';
+    if (at == end)
+        return true;
+    uint64_t fraction = 0;
+    int64_t places = end - at - 1;
+    if (*at != '.' || places < 1 || places > 6 || take_digits(at + 1, end, &fraction) < end)
+        return false;
+    *micros += (int64_t)fraction * csv_powers_of_ten[6 - places];
+    return true;
 }
 
 /* Takes whole groups while it can, and returns the row at which to offer more, after the one that
@@ -140,9 +146,11 @@ int plain_dates(Cells cells, int row, PlainRun *run)
     while (row < cells.count) {
         for (int end = take_groups(cells, &row, 0, run); row < end; row++) {
             Text text = cells_text(cells, row);
-            bool timed = text.length == TIMESTAMP_BYTES;
+            bool timed = text.length >= TIMESTAMP_BYTES;
             if ((text.length != DATE_BYTES && !timed) || !plain_date(text.bytes, &values[row]) ||
-                (timed && !plain_time(text.bytes + DATE_BYTES, &values[row])))
+                (timed && !(plain_time(text.bytes + DATE_BYTES, &values[row]) &&
+                            plain_fraction(text.bytes + TIMESTAMP_BYTES, text.bytes + text.length,
+                                           &values[row]))))
                 return row;
             run->timed |= timed;
         }

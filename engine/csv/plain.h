@@ -1,5 +1,6 @@
 /* The inner loops of values.c, for the commonest spellings: -12.5, 2024-02-03 and
- * 2024-02-03 04:05:06. Whatever they refuse goes to number.h and date.h, which read these alike. */
+ * 2024-02-03T04:05:06.7Z. Whatever they refuse goes to number.h and date.h, which read these alike.
+ */
 #pragma once
 
 #include "engine/csv/values.h"

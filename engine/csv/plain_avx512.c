@@ -1,5 +1,6 @@
-/* plain_number and plain_date, on eight cells at once, one in each 64-bit lane. Each step is that
- * of plain.c; where that returns false, the lane is marked as refused. */
+/* Plain numbers and dates, on eight cells at once, one in each 64-bit lane. A number is taken as
+ * its last eight bytes, where the decimal mark must be, and up to eight before them. If any cell of
+ * a group is not so, the whole group is left to plain.c. */
 #include "engine/csv/plain.h"
 
 #ifdef __x86_64__
@@ -79,7 +80,6 @@ AVX512 int plain_numbers_avx512(Cells cells, int row, char mark, PlainRun *run)
         Lanes whole = CHOOSE(marked, count - scale - 1, count);
         LaneSet refused = ABOVE(length, ALL(16)) | ABOVE(whole - 1, ALL(PLAIN_WHOLE_DIGITS - 1)) |
                           (marked & ~NONZERO(scale)) | (zero & ABOVE(whole, ALL(1)));
-        /* Of two marks, one is still there. */
         if (refused || NONZERO(point & before) || !all_digits(low) || !all_digits(high))
             break;
 

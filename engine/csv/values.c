@@ -46,10 +46,16 @@ Text csv_trim_spaces(Text text)
     return text;
 }
 
-static inline bool is_word(Text text, const char *word)
+/* In any letter case. `word` is a constant, in lower case, so this folds to a few comparisons. */
+G_ALWAYS_INLINE static inline bool is_word(Text text, const char *word)
 {
-    return (size_t)text.length == strlen(word) && (*text.bytes | ' ') == (*word | ' ') &&
-           g_ascii_strncasecmp(text.bytes, word, strlen(word)) == 0;
+    if ((size_t)text.length != strlen(word))
+        return false;
+    int differences = 0;
+#pragma GCC unroll 5
+    for (size_t i = 0; i < strlen(word); i++)
+        differences |= (text.bytes[i] | (word[i] >= 'a' ? ' ' : 0)) ^ word[i];
+    return !differences;
 }
 
 /* `text` is trimmed. */
@@ -57,8 +63,8 @@ static inline bool is_marker(Text text, const ColumnRules *rules)
 {
     return text.length == 0 ||
            (text.length <= 4 && rules->usual_markers &&
-            (is_word(text, "NA") || is_word(text, "N/A") || is_word(text, "#N/A") ||
-             is_word(text, "NULL") || is_word(text, "\\N")));
+            (is_word(text, "na") || is_word(text, "n/a") || is_word(text, "#n/a") ||
+             is_word(text, "null") || is_word(text, "\\n")));
 }
 
 Look csv_look(Text text)

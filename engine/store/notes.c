@@ -91,7 +91,7 @@ static void add_dialect(Notes *notes, const char *label, const CsvDialect *diale
             "text keeps it\nhint: compare trim(COLUMN)",
             label, dialect->first_line);
     if (dialect->rival_delimiter)
-        add(notes, TOPIC_DELIMITER, "if that is wrong, set delimiter",
+        add(notes, TOPIC_DELIMITER, "if that is wrong, set delimiter, and skip for any titles,",
             "%s: the separator is taken to be %s, though %s fits as well", label,
             csv_delimiter_name(dialect->syntax.delimiter).text,
             csv_delimiter_name(dialect->rival_delimiter).text);

@@ -25,16 +25,21 @@ static void spell_number(GRand *random, int style, GString *out)
     if (out->str[out->len - 1] != '0')
         add_digits(random, g_rand_int_range(random, 0, 1 + style % 17), out);
     if (style % 3 && g_rand_int_range(random, 0, 8))
-        add_digits(random, g_rand_int_range(random, 1, 2 + style % 6), g_string_append_c(out, '.'));
+        add_digits(random, g_rand_int_range(random, 1, 2 + style % 19),
+                   g_string_append_c(out, '.'));
 }
 
 static void spell_date(GRand *random, int style, GString *out)
 {
     CivilDate date = date_to_civil(g_rand_int_range(random, DATE_MIN, DATE_MAX + 1));
     g_string_append_printf(out, "%04d-%02d-%02d", date.year, date.month, date.day);
-    if (style % 2 && g_rand_int_range(random, 0, 8))
-        g_string_append_printf(out, " %02d:%02d:%02d", g_rand_int_range(random, 0, 24),
-                               g_rand_int_range(random, 0, 60), g_rand_int_range(random, 0, 60));
+    if (style % 2 == 0 || g_rand_int_range(random, 0, 8) == 0)
+        return;
+    g_string_append_printf(out, " %02d:%02d:%02d", g_rand_int_range(random, 0, 24),
+                           g_rand_int_range(random, 0, 60), g_rand_int_range(random, 0, 60));
+    if (style % 3 == 0)
+        add_digits(random, g_rand_int_range(random, 1, 8), g_string_append_c(out, '.'));
+    g_string_append(out, style % 5 ? "" : "Z");
 }
 
 /* Now and then a byte is replaced, mostly by one that nearly fits. */
