@@ -6,5 +6,6 @@ typedef enum {
     FORMAT_TSV,
     FORMAT_JSONL,
     FORMAT_TXT,
-    FORMAT_LINES, /* one column's values, one a line, unquoted, with line breaks escaped */
+    FORMAT_LINES,  /* one column's values, one a line, unquoted, with line breaks escaped */
+    FORMAT_PACKED, /* binary and exact: for shards, and with a header for answers_compare */
 } Format;

@@ -3,6 +3,7 @@
  * each text, so that printing itself checks nothing. */
 #include "engine/csv/writer_parts.h"
 
+#include "engine/types/packed.h"
 #include "engine/types/print.h"
 
 #include <errno.h>
@@ -18,7 +19,7 @@ static const struct {
 } STYLES[] = {
     [FORMAT_CSV] = {",", "", "\n", ','},         [FORMAT_TSV] = {"\t", "", "\n", '\t'},
     [FORMAT_JSONL] = {",", "null", "}\n", '\\'}, [FORMAT_TXT] = {"", "", "", 0},
-    [FORMAT_LINES] = {"\t", "", "\n", '\\'},
+    [FORMAT_LINES] = {"\t", "", "\n", '\\'},     [FORMAT_PACKED] = {"", "", "", 0},
 };
 
 /* How a column's values are printed: the commonest forms have a short cut. */
@@ -145,7 +146,8 @@ Writer *writer_new(Job *job, const WriterSpec *spec, GError **error)
     Writer *writer = g_new0(Writer, 1);
     writer->job = job;
     writer->spec = *spec;
-    writer->header_is_due = spec->header && spec->format != FORMAT_JSONL;
+    writer->header_is_due =
+        spec->header && spec->format != FORMAT_JSONL && spec->format != FORMAT_PACKED;
     bool ready = spec->format == FORMAT_TXT
                      ? (writer->table = aligned_table_new(job, &writer->spec, error)) != NULL
                      : describe_columns(writer, error);
@@ -304,12 +306,39 @@ static bool format_cells(const Writer *writer, const uint8_t *row, WriterBuffer 
     return true;
 }
 
+static bool format_packed(const Writer *writer, const uint8_t *row, WriterBuffer *buffer,
+                          GError **error)
+{
+    size_t room = sizeof(PackedSize), begin = buffer->length;
+    for (int i = 0; i < writer->spec.column_count; i++) {
+        const Field *field = &writer->spec.fields[i];
+        bool is_text = field->form.type.kind == TYPE_TEXT;
+        Value value = is_text ? field_read(field, row) : (Value){.null = true};
+        room += PACKED_VALUE_ROOM + (value.null ? 0 : (size_t)value.as.text.length);
+    }
+    if (room > UINT32_MAX)
+        return error_set(error, ERROR_DATA, "a row is longer than the limit of 4 GiB");
+    if (!writer_buffer_reserve(buffer, writer->job->account, room, error))
+        return false;
+    char *out = buffer->bytes + begin + sizeof(PackedSize);
+    for (int i = 0; i < writer->spec.column_count; i++) {
+        const Field *field = &writer->spec.fields[i];
+        out = packed_put(field->form.type, field_read(field, row), out);
+    }
+    buffer->length = (size_t)(out - buffer->bytes);
+    PackedSize size = (PackedSize)(buffer->length - begin - sizeof size);
+    memcpy(buffer->bytes + begin, &size, sizeof size);
+    return true;
+}
+
 bool writer_format(const Writer *writer, const uint8_t *rows, int64_t count, int row_size,
                    WriterBuffer *buffer, GError **error)
 {
     for (int64_t i = 0; i < count; i++) {
         const uint8_t *row = rows + i * row_size;
-        if (!(writer->table ? format_cells : format_line)(writer, row, buffer, error))
+        if (!(writer->spec.format == FORMAT_PACKED ? format_packed(writer, row, buffer, error)
+              : writer->table                      ? format_cells(writer, row, buffer, error)
+                                                   : format_line(writer, row, buffer, error)))
             return false;
     }
     return true;

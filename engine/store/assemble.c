@@ -156,7 +156,10 @@ static bool survey(Assembly *assembly, GError **error)
 
 static bool judge(Assembly *assembly, GError **error)
 {
-    assembly->judged = drafts_judge(assembly->drafts, assembly->table, assembly->notes, error);
+    const Outline *agreed = assembly->loader->agreed;
+    assembly->judged =
+        agreed ? drafts_agree(assembly->drafts, assembly->table, agreed, error)
+               : drafts_judge(assembly->drafts, assembly->table, assembly->notes, error);
     return assembly->judged && (!drafts_need_patches(assembly->drafts) || preload(assembly, error));
 }
 
@@ -271,6 +274,25 @@ static void remove_stale_segments(const StoredTable *table)
     ARRAY_EACH (file, table->segments)
         g_hash_table_add(kept, (char *)(*file)->path);
     cache_keep(table->cache, table->folder, kept);
+}
+
+bool table_survey(Loader *loader, SegmentFunc *visit, void *context, GError **error)
+{
+    Assembly assembly = {.loader = loader, .listing = loader->listing};
+    g_auto(Segment) segment = segment_new(loader->job->account);
+    loader_start(loader);
+    bool done = preload(&assembly, error);
+    for (int index = 0; done && index < loader->listing->file_count; index++) {
+        int fd;
+        done = obtain(loader, &(LoadOrder){.file = &loader->listing->files[index]}, &segment, &fd,
+                      error);
+        if (done) {
+            close(fd);
+            visit(context, &segment);
+        }
+    }
+    loader_end(loader);
+    return done;
 }
 
 StoredTable *table_assemble(Loader *loader, Pool *pool, GError **error)

@@ -164,6 +164,28 @@ bool drafts_judge(Drafts *drafts, StoredTable *table, Notes *notes, GError **err
     return check_declared_names(drafts, error);
 }
 
+bool drafts_agree(Drafts *drafts, StoredTable *table, const Outline *outline, GError **error)
+{
+    int count = table->table.column_count = outline->table.column_count;
+    guint matched = 0;
+    table->table.columns = table->columns = ARENA_ARRAY(table->arena, TableColumn, count);
+    for (int index = 0; index < count; index++) {
+        const TableColumn *agreed = &outline->table.columns[index];
+        table->columns[index] =
+            (TableColumn){.form.type = agreed->form.type,
+                          .name = arena_printf(table->arena, "%s", agreed->name),
+                          .hidden = agreed->hidden,
+                          .note = ""};
+        Draft *draft = agreed->hidden ? NULL : find_draft(drafts, agreed->name);
+        if (draft) {
+            draft->index = index;
+            draft->verdict.reading = (Reading)outline->readings[index];
+            matched++;
+        }
+    }
+    return matched == drafts->all->len || outline_differs(outline, error);
+}
+
 bool drafts_need_patches(const Drafts *drafts)
 {
     for (guint index = 0; index < drafts->all->len; index++) {

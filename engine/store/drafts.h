@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/store/notes.h"
+#include "engine/store/outline.h"
 #include "engine/store/table.h"
 
 typedef struct Drafts Drafts;
@@ -14,6 +15,8 @@ void drafts_free(Drafts *drafts);
 bool drafts_add_file(Drafts *drafts, int file, const Segment *segment, GError **error);
 /* Gives the table its columns, with their names, types and notes. */
 bool drafts_judge(Drafts *drafts, StoredTable *table, Notes *notes, GError **error);
+/* In its place, for some of a table's files: takes the columns and the verdicts of them all. */
+bool drafts_agree(Drafts *drafts, StoredTable *table, const Outline *outline, GError **error);
 
 /* Whether some file's slices were not read as the verdict says. */
 bool drafts_need_patches(const Drafts *drafts);

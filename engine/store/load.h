@@ -14,6 +14,7 @@ typedef struct {
     const Listing *listing;
     const char *folder; /* the table's, in the cache */
     Job *job;
+    const struct Outline *agreed; /* gives the columns and their types; NULL: the files do */
     LoadLane *lanes;
 } Loader;
 

@@ -126,7 +126,7 @@ TableVersion store_table_version(Store *store, const char *name)
     return listing ? listing->version : (TableVersion){0};
 }
 
-static Listing *find_readable(Store *store, const char *name, GError **error)
+Listing *store_listing(Store *store, const char *name, GError **error)
 {
     g_autoptr(Listing) listing = catalog_find(store->catalog, name);
     if (listing && !listing->fault)
@@ -140,7 +140,7 @@ static Listing *find_readable(Store *store, const char *name, GError **error)
 
 GPtrArray *store_table_header(Store *store, const char *name, GError **error)
 {
-    g_autoptr(Listing) listing = find_readable(store, name, error);
+    g_autoptr(Listing) listing = store_listing(store, name, error);
     if (!listing)
         return NULL;
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
@@ -172,7 +172,7 @@ static StoredTable *find_loaded(Store *store, const Listing *listing, const char
 
 uint64_t store_table_stats(Store *store, const char *name, GString *out)
 {
-    g_autoptr(Listing) listing = find_readable(store, name, NULL);
+    g_autoptr(Listing) listing = store_listing(store, name, NULL);
     g_autofree char *folder = listing ? cache_folder(store->cache, listing->path) : NULL;
     pthread_mutex_lock(&store->lock);
     const StoredTable *table = listing ? find_loaded(store, listing, folder) : NULL;
@@ -215,18 +215,19 @@ static bool take_or_claim(Store *store, const Loader *loader, StoredTable **tabl
     return continues;
 }
 
-static StoredTable *open_once(Store *store, const char *name, Job *job, GError **error)
+Loader store_loader(Store *store, const Listing *listing, const char *key, Job *job)
 {
-    g_autoptr(Listing) listing = find_readable(store, name, error);
-    if (!listing)
-        return NULL;
-    g_autofree char *folder = cache_folder(store->cache, listing->path);
-    Loader loader = {store->config, store->cache, listing, folder, job, NULL};
+    const char *folder = arena_own(listing->arena, cache_folder(store->cache, key), g_free);
+    return (Loader){store->config, store->cache, listing, folder, .job = job};
+}
+
+StoredTable *store_obtain(Store *store, Loader *loader, GError **error)
+{
     StoredTable *table;
-    if (!take_or_claim(store, &loader, &table, error) || table)
+    if (!take_or_claim(store, loader, &table, error) || table)
         return table;
 
-    table = table_assemble(&loader, store->pool, error);
+    table = table_assemble(loader, store->pool, error);
     if (table)
         table->charged = mem_request_secondary(store->memory, table->memory_size);
     pthread_mutex_lock(&store->lock);
@@ -237,11 +238,20 @@ static StoredTable *open_once(Store *store, const char *name, Job *job, GError *
         table->current = true;
         g_hash_table_insert(store->tables, (char *)table->folder, table);
     }
-    g_hash_table_remove(store->loading, folder);
+    g_hash_table_remove(store->loading, loader->folder);
     pthread_cond_broadcast(&store->load_ended);
     pthread_mutex_unlock(&store->lock);
     cache_trim(store->cache, release_folder, store);
     return table;
+}
+
+static StoredTable *open_once(Store *store, const char *name, Job *job, GError **error)
+{
+    g_autoptr(Listing) listing = store_listing(store, name, error);
+    if (!listing)
+        return NULL;
+    Loader loader = store_loader(store, listing, listing->path, job);
+    return store_obtain(store, &loader, error);
 }
 
 const Table *store_open(Store *store, const char *name, Job *job, GError **error)

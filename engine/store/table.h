@@ -39,10 +39,19 @@ typedef struct {
     uint64_t last_used;
 } StoredTable;
 
+/* The steps of store_open, without its second tries. `key` names the table's folder in the cache,
+ * and the loader lasts as long as the listing. */
+Listing *store_listing(Store *store, const char *name, GError **error);
+Loader store_loader(Store *store, const Listing *listing, const char *key, Job *job);
+StoredTable *store_obtain(Store *store, Loader *loader, GError **error);
+
 /* One with no columns, for table_assemble. */
 StoredTable *table_new(const Loader *loader, Pool *pool);
 /* Loads what the disk tier lacks. */
 StoredTable *table_assemble(Loader *loader, Pool *pool, GError **error);
+/* Only loads, and shows each file's segment in turn. */
+typedef void SegmentFunc(void *context, const Segment *segment);
+bool table_survey(Loader *loader, SegmentFunc *visit, void *context, GError **error);
 void table_free(StoredTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredTable, table_free)
 
