@@ -211,15 +211,13 @@ static bool find_room(Pool *pool, PoolEntry *entry)
         return false;
     entry->extent = slabs_take(&pool->slabs, size, entry);
     for (bool may_grow = true; !entry->extent;) {
-        Slab *changed = may_grow ? grow(pool, size) : NULL;
-        if (!changed) {
-            PoolEntry *victim = recency_victim(&pool->recency, &entry->use);
-            if (!victim)
-                return false;
-            changed = evict(pool, victim);
-        }
+        PoolEntry *victim = may_grow ? NULL : recency_victim(&pool->recency, &entry->use);
+        if (!may_grow && !victim)
+            return false;
+        Slab *changed = victim ? evict(pool, victim) : grow(pool, size);
+        /* Even if growing failed, another thread may have made room meanwhile. */
         entry->extent = slabs_take(&pool->slabs, size, entry);
-        may_grow = release_if_empty(pool, changed) > 0;
+        may_grow = changed && release_if_empty(pool, changed) > 0;
     }
     pool->stats.used_bytes += size;
     return true;
