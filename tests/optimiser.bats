@@ -75,6 +75,16 @@ removes() {
     brings semi_joins 'select sale from sales where shop not in (select rent from shops)' 'anti hash join'
 }
 
+@test "a left join that keeps only the rows with no match is an anti join" {
+    brings semi_joins 'select rent from shops left join sales using (shop) where sale is null' 'anti hash join'
+}
+
+@test "a CTE computes only the rows that one of its readers wants" {
+    brings share_filters 'with totals as (select shop, item, sum(units) as n from sales group by 1, 2)
+        select * from totals a join totals b using (n) where a.shop = 1 and b.shop = 2' \
+        'scan sales \([^)]*\) filter \(shop = 1\) or \(shop = 2\)'
+}
+
 @test "an outer join to a unique key is dropped if nothing reads it" {
     removes prune 'select sale from sales left join shops using (shop)' 'scan shops'
 }
@@ -94,6 +104,15 @@ removes() {
     brings restrict 'select count(*) from items
         where kind = 3 and item < (select sum(units) from sales where sales.item = items.item)' \
         'scan sales \([^)]*\) semi hash join'
+}
+
+@test "a subquery that must be built, to keep the file's order, is restricted too" {
+    brings restrict 'select shop from shops where rent < 30 and shop in (select shop from sales)' \
+        'scan sales \(shop\) semi hash join'
+}
+
+@test "a key that follows from another is computed after the grouping" {
+    removes ungroup 'select shop, shop + 1, count(*) from sales group by 1, 2' 'aggregate by shop, '
 }
 
 @test "the large side of an outer join is grouped before it" {

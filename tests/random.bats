@@ -14,6 +14,12 @@ compare() {
     echo "# $output" >&3
 }
 
+@test "so do random queries on large tables" {
+    [[ -n ${QUERYFS_TEST_LONG:-} ]] || skip "only in a long run"
+    run -0 compare --queries 1000 --rows 200000
+    echo "# $output" >&3
+}
+
 @test "a query that only queryfs fails is a difference" {
     run -1 compare --queries 3 -o engine.timeout=0.000001
     contains "$output" '0 agree' '3 differ'

@@ -10,6 +10,7 @@ typedef enum {
     PASS_IMPLY,
     PASS_OUTER_JOINS,
     PASS_PUSHDOWN,
+    PASS_SHARE_FILTERS,
     PASS_SEMI_JOINS,
     PASS_PRUNE,
     PASS_LIFT,
@@ -34,6 +35,7 @@ static const struct {
     [PASS_IMPLY] = {pass_imply, "imply"},
     [PASS_OUTER_JOINS] = {pass_outer_joins, "outer_joins"},
     [PASS_PUSHDOWN] = {pass_pushdown, "pushdown"},
+    [PASS_SHARE_FILTERS] = {pass_share_filters, "share_filters"},
     [PASS_SEMI_JOINS] = {pass_semi_joins, "semi_joins"},
     [PASS_PRUNE] = {pass_prune, "prune"},
     [PASS_LIFT] = {pass_lift, "lift"},
@@ -54,7 +56,8 @@ static const PassId SCHEDULE[] = {
     PASS_INLINE, PASS_FOLD, PASS_FACTOR, PASS_OUTER_JOINS, PASS_PUSHDOWN, PASS_SEMI_JOINS, PASS_PRUNE,
     PASS_LIFT, PASS_DECORRELATE, PASS_DISTINCT,
     /* What were subqueries are now joins like any other. */
-    PASS_INLINE, PASS_FOLD, PASS_OUTER_JOINS, PASS_IMPLY, PASS_PUSHDOWN, PASS_SEMI_JOINS, PASS_PRUNE,
+    PASS_INLINE, PASS_SHARE_FILTERS, PASS_FOLD, PASS_FACTOR, PASS_OUTER_JOINS, PASS_IMPLY,
+    PASS_PUSHDOWN, PASS_SEMI_JOINS, PASS_PRUNE,
     /* The rest goes by cost. */
     PASS_JOIN_ORDER, PASS_ESTIMATE, PASS_WEIGH, PASS_RESTRICT, PASS_GROUP_EARLY, PASS_UNGROUP,
     PASS_FETCH_LATE, PASS_PRUNE, PASS_ESTIMATE,

@@ -1,6 +1,6 @@
 """Asks random queries of a mount and of DuckDB, and prints those on which they differ.
 
-    compare.py QUERYFS [--seed N] [--queries N] [--only N] [--keep DIR] [-o section.key=value,...]
+    compare.py QUERYFS [--seed N] [--queries N] [--rows N] [--only N] [--keep DIR] [-o section.key=value,...]
 
 Each seed makes its own tables, settings and QUERIES_PER_SEED queries; a longer run goes on to the next seeds. A query
 counts as compared only if both engines answer it. It is left out if DuckDB fails, or if DuckDB's own answer changes
@@ -132,8 +132,9 @@ def judge(mount, peer, query):
     raise Failed(describe(ours, theirs))
 
 
-def random_options(rng):
-    options = [f"engine.fragment_rows={rng.choice([7, 500, 65536])}", f"engine.threads={rng.choice([1, 2, 3])}"]
+def random_options(rng, rows):
+    fragment_rows = rng.choice([max(rows // 600, 1), 500, 65536])
+    options = [f"engine.fragment_rows={fragment_rows}", f"engine.threads={rng.choice([1, 2, 3])}"]
     if disabled := [name for name, share in DISABLED_SHARES.items() if rng.random() < share]:
         options.append("engine.disabled_passes=" + "+".join(disabled))
     if rng.random() < 0.15:
@@ -146,8 +147,8 @@ def run_seed(arguments, seed, numbers, folder, counts):
     (folder / "data").mkdir(parents=True, exist_ok=True)
     peer = duckdb.connect()
     peer.execute(PEER_SETUP)
-    tables = make_tables(rng, folder / "data", peer)
-    options = random_options(rng) + arguments.options
+    tables = make_tables(rng, folder / "data", peer, arguments.rows)
+    options = random_options(rng, arguments.rows) + arguments.options
     with mounted(arguments.program, folder, options) as mount:
         for number in numbers:
             query = Queries(random.Random(f"{seed} {number}"), tables).statement()
@@ -165,6 +166,7 @@ def main():
     parser.add_argument("program")
     parser.add_argument("--seed", type=int, default=1, help="the first")
     parser.add_argument("--queries", type=int, default=QUERIES_PER_SEED)
+    parser.add_argument("--rows", type=int, default=4500, help="the most in the largest table")
     parser.add_argument("--only", type=int, help="one query of the seed")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the last tables")
     parser.add_argument("-o", dest="options", action="append", default=[], help="settings for the mount")

@@ -112,9 +112,13 @@ class Expressions:
             return f"md5(string_agg({distinct}{part}, ';' order by {self.sort_key(part)}))"
         if own and scope.tie_breakers and len(scope.tie_breakers) == 1 and self.chance(0.1):
             return f"{self.rng.choice(['arg_min', 'arg_max'])}({own}, {scope.tie_breakers[0]})"
+        if own and scope.tie_breakers and self.chance(0.05):
+            return f"{self.rng.choice(['first', 'last'])}({own} {clause('order by', scope.tie_breakers)})"
+        if own and scope.budget >= 3 and self.chance(0.1) and (test := self.subquery("bool", replace(scope, outer=[]))):
+            return f"min(case when {test} then {own} end)"
         if kind in forms.SORTED_AGGREGATES and self.chance(0.05):
             return self.fill(self.rng.choice(forms.SORTED_AGGREGATES[kind]), scope.local())
-        return self.plain_aggregate(kind, scope)
+        return narrowed(kind, self.plain_aggregate(kind, scope))
 
     def positional_call(self, kind, scope):
         """A window call whose answer depends on the order of ties, and its frame."""
@@ -124,9 +128,11 @@ class Expressions:
         if kind == "int" and self.chance(0.5):
             return self.fill("<row_number()|row_number()|ntile(3)>", scope), ""
         if self.chance(0.5):
-            form = self.rng.choice(["<lag|lead>(<same>)", "<lag|lead>(<same>, <0|2|5>)"])
+            form = self.rng.choice(["<lag|lead>(<same>)", "<lag|lead>(<same>, <0|2|5>)",
+                                    "<lag|lead>(<same> ignore nulls)"])
             return self.fill(form, scope, 1, kind), ""
-        form = self.rng.choice(["<first_value|last_value>(<same>)", "nth_value(<same>, 2)"])
+        form = self.rng.choice(["<first_value|last_value>(<same>)", "nth_value(<same>, 2)",
+                                "<first_value|last_value>(<same> ignore nulls)"])
         return self.fill(form, scope, 1, kind), self.rng.choice([frame, ""])
 
     def window(self, kind, scope):
@@ -140,11 +146,16 @@ class Expressions:
         elif kind in ("int", "near") and self.chance(0.4):
             call, frame = self.fill("<rank|dense_rank>()" if kind == "int" else "<percent_rank|cume_dist>()", scope), ""
         else:
-            by_value = len(keys) == 1 and keys[0].kind in ("int", "dec", "dbl") and self.chance(0.6)
-            frame = self.fill(forms.VALUE_FRAME if by_value else self.rng.choice(forms.PEER_FRAMES), scope)
+            by_value = len(keys) == 1 and self.chance(0.6) and forms.VALUE_FRAMES.get(keys[0].kind)
+            frame = self.fill(by_value or self.rng.choice(forms.PEER_FRAMES), scope)
             call, frame = self.plain_aggregate(kind, scope, True), frame if keys else ""
         parts = [clause("partition by", partition), clause("order by", order), frame]
-        return f"{call} over ({words(parts)})"
+        return narrowed(kind, f"{call} over ({words(parts)})")
+
+
+def narrowed(kind, sql):
+    """DuckDB's sums have 38 digits, beside which other decimals lose places."""
+    return f"cast({sql} as decimal(22,4))" if kind == "dec" else sql
 
 
 def clause(keyword, items, separator=", "):

@@ -31,6 +31,8 @@ SCALARS = {
         "cast(<dec> as bigint)", "cast(<bool> as integer)", "cast(<floor|ceil>(<dec>) as bigint)", "(<date> - <date>)",
         "cast(extract(<year|month|day|dow|doy|quarter|week> from <date>) as bigint)",
         "cast(extract(<year|day|hour|minute> from <time>) as bigint)",
+        "try_cast(right('x' || cast(<int> as text), 2) as bigint)",
+        "date_diff(<'day'|'month'|'year'>, <date>, <date>)", "ascii(<text>)", "gcd(<int>, <6|35>)",
     ],
     "wide": ["(- <wide>)", "abs(<wide>)", "div(<wide>, <2|-3|1000000>)", "cast(<int> as bigint)"],
     "dec": [
@@ -52,6 +54,8 @@ SCALARS = {
         "cast(<date> as text)", "replace(<text>, <'a'|'ab'|' '>, <''|'é'|'aa'>)", "repeat(<text!>, <0|2>)",
         "<lpad|rpad>(<text>, <2|15>, <'*'|'xy'>)", "split_part(coalesce(<text>, ''), <' '|','|'b'>, <1|2>)",
         "regexp_replace(<text>, <'[ab]+'|'^.'|'[0-9]'>, '#')", "strftime(<time>, '%Y/%m/%d %H')",
+        "concat_ws('-', <text>, <text>, <int>)", "translate(<text>, 'aé', 'É')", "cast(<bool> as text)",
+        "regexp_extract(<text>, '^.?')", "monthname(<date>)",
     ],
     "date": [
         "(<date> <+|-> <1|30|366>)", "(<date> + cast(<int> % 400 as integer))", "cast(<time> as date)",
@@ -69,7 +73,8 @@ SCALARS = {
         "(<any> <in|not in> (<any!>, <any!>, <any!>))", "(<bool> and <bool>)", *["(<bool> or <bool>)"] * 3,
         "((<bool> and <bool>) or (<bool> and <bool>))", "(not <bool>)", "(<bool> is <true|not true|false|not false>)",
         "(<text> <like|not like|ilike> <'a%'|'%a'|'%a%'|'_'|'%b_'|'%a%e%'|'é%'|'%'|'a common%one'|'ab'>)",
-        "<starts_with|contains>(<text>, <text!>)",
+        "<starts_with|ends_with|contains>(<text>, <text!>)", "regexp_matches(<text>, <'^a'|'b$'|'[0-9]'>)",
+        "(<any> in (<any>, <any!>))", f"((<time> - <time>) {COMPARE} interval <'1 day'|'0 seconds'|'-40 hours'>)",
     ],
 }
 
@@ -83,6 +88,7 @@ AGGREGATES = {
     "near": [
         "avg(<int>)", "avg(<dec>)", "avg(<dbl>)", "avg(distinct <int>)", "avg(<wide>)",
         "<stddev_samp|stddev_pop|var_samp|var_pop>(<int>)", "<covar_pop|covar_samp>(<int>, <dbl>)",
+        "<regr_avgx|regr_avgy|regr_sxx>(<int>, <dbl>)",
     ],
 }
 # Not for windows.
@@ -101,6 +107,9 @@ PEER_FRAMES = [
     "", "", "range between <unbounded preceding|current row> and <current row|unbounded following>",
     "groups between <1|2> preceding and <current row|1 following>",
 ]
-VALUE_FRAME = "range between <1|3|unbounded> preceding and <current row|2 following|1 preceding>"
+NUMBER_FRAME = "range between <1|3|unbounded> preceding and <current row|2 following|1 preceding>"
+TIME_FRAME = ("range between <interval '2 days'|interval '1 month'|unbounded> preceding "
+              "and <current row|interval '30 hours' following>")
+VALUE_FRAMES = {"int": NUMBER_FRAME, "dec": NUMBER_FRAME, "dbl": NUMBER_FRAME, "date": TIME_FRAME, "time": TIME_FRAME}
 
 PLACEHOLDER = re.compile(r"<([^<>]+)>")

@@ -6,7 +6,11 @@ from expressions import Expressions, Scope, Value, clause, words
 from forms import COMPARE
 from tables import Table
 
-ROW_BUDGET = 200_000
+BUDGET_PER_ROW = 50  # of the largest table
+MAX_FETCHED_ROWS = 20_000
+TOTALS = {"int": "{}", "wide": "{}", "dec": "{}", "dbl": "{}", "near": "{}", "text": "ascii(md5({}))",
+          "date": "{} - date '2000-01-01'", "time": "cast(extract(doy from {}) as bigint)",
+          "bool": "cast({} as integer)"}
 JOINS = ["join"] * 4 + ["left join"] * 3 + ["right join", "full join", "cross join", ","]
 
 
@@ -125,7 +129,8 @@ class Queries(Expressions):
             rows = rows + source.rows if by_key else rows * max(source.rows, 1)
             on = [by_key or self.link(joinable, source.values)]
             on += [self.link(joinable, source.values)] * self.chance(0.15)
-            on += self.conditions(Scope(joinable + source.values, outer, 0), self.chance(0.25))
+            on_budget = budget / rows if join == "join" and not lateral else 0
+            on += self.conditions(Scope(joinable + source.values, outer, on_budget), self.chance(0.25))
             sql += f" {join} {'lateral ' * lateral}{source.sql}"
             if join in ("cross join", ","):
                 where += on if by_key or self.chance(0.8) else []
@@ -177,10 +182,11 @@ class Queries(Expressions):
         if windows:
             scope = replace(scope, values=[value for value in scope.values if value.kind != "near"])
         outputs += [self.output(kind, scope, windows) for kind in kinds[len(outputs):]]
+        qualify = [f"{self.window('int', scope)} < 3"] if windows and scope.values and self.chance(0.3) else []
         distinct = "distinct" if "near" not in kinds and self.chance(0.1) else ""
         named = ", ".join(f"{sql} as c{index}" for index, sql in enumerate(outputs))
         parts = ["select", distinct, named, "from", sources, clause("where", where, " and "), grouping,
-                 clause("having", having, " and ")]
+                 clause("having", having, " and "), clause("qualify", qualify)]
         return Query(words(parts), kinds, rows)
 
     def set_operation(self, kinds, outer, budget):
@@ -206,9 +212,17 @@ class Queries(Expressions):
             return self.set_operation(kinds, outer, budget)
         return self.select(kinds, outer, budget)
 
-    def query(self, kinds, outer, budget):
+    def query(self, kinds, outer, budget, with_share=0.03):
+        tables, shared = list(self.tables), []
+        while self.chance(with_share) and self.may_nest():
+            query, name = self.query(self.kinds(), outer, min(budget, 400)), self.name("w")
+            shared.append(f"{name} as ({query.sql})")
+            self.tables.append(Table(name, {f"c{index}": kind for index, kind in enumerate(query.kinds)}, query.rows))
         query = self.unsorted(kinds, outer, budget)
-        return self.sorted(query) if "near" not in kinds and self.chance(0.2) else query
+        if "near" not in kinds and self.chance(0.2):
+            query = self.sorted(query)
+        self.tables = tables
+        return replace(query, sql=words([clause("with", shared), query.sql]))
 
     # ---- Subqueries in expressions
 
@@ -236,12 +250,20 @@ class Queries(Expressions):
         test = self.fill("<in|not in>" if self.chance(0.7) else f"{COMPARE} <any|all>", scope)
         return f"({value} {test} ({self.query([kind], outer, scope.budget).sql}))"
 
+    def digest(self, query):
+        """One row that depends on all of a large answer."""
+        source = self.derived_source(query)
+        outputs = [("count(*)", "int")]
+        for value in source.values:
+            if value.kind != "near":
+                outputs += [(f"count(distinct {value.sql})", "int"), (f"max({value.sql})", value.kind)]
+            total = TOTALS[value.kind].format(value.sql)
+            outputs.append((f"sum({total})", value.kind if total == value.sql else "int"))
+        sql = f"select {', '.join(sql for sql, _ in outputs)} from {source.sql}"
+        return Query(sql, [kind for _, kind in outputs], 1)
+
     def statement(self):
-        shared = []
-        while self.chance(0.15) and self.may_nest():
-            query, name = self.query(self.kinds(), [], 400), self.name("w")
-            shared.append(f"{name} as ({query.sql})")
-            self.tables.append(Table(name, {f"c{index}": kind for index, kind in enumerate(query.kinds)}, query.rows))
         kinds = [self.kind() for _ in range(self.rng.randint(1, 4))] + ["near"] * self.chance(0.2)
-        query = self.query(kinds, [], ROW_BUDGET if self.chance(0.4) else ROW_BUDGET / 20)
-        return replace(query, sql=words([clause("with", shared), query.sql]))
+        budget = max(table.rows for table in self.tables) * BUDGET_PER_ROW
+        query = self.query(kinds, [], budget if self.chance(0.5) else budget / 20, with_share=0.15)
+        return self.digest(query) if query.rows > MAX_FETCHED_ROWS else query

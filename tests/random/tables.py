@@ -46,7 +46,7 @@ def random_value(rng, kind, spread):
     if kind == "dbl":
         return repr(number / rng.choice([1, 2, 8]))
     if kind == "date":
-        return str(FIRST_DAY + timedelta(days=number * rng.choice([1, 1, 31])))
+        return str(FIRST_DAY + timedelta(days=number * rng.choice([1, 1, 31 if spread < 10_000 else 2])))
     if kind == "time":
         step = rng.choice([timedelta(days=1), timedelta(hours=7), timedelta(seconds=61.25)])
         return str(datetime(2019, 12, 25) + number * step)
@@ -59,7 +59,7 @@ def random_value(rng, kind, spread):
 
 
 def random_column(rng, name, rows):
-    spread = rng.choice([3, 6] if name in "ks" else [1, 4, 10, 20, max(rows, 30), 9000])
+    spread = rng.choice([3, 6] if name in "ks" else [1, 4, 10, 20, max(rows, 30), max(rows, 9000)])
     null_share = rng.choices([0, 0.1, 0.4, 1], [8, 8, 3, 0.5])[0]
     return [None if rng.random() < null_share else random_value(rng, COLUMNS[name], spread) for _ in range(rows)]
 
@@ -81,10 +81,10 @@ def write_table(rng, folder, name, rows):
     return table
 
 
-def make_tables(rng, folder, peer):
+def make_tables(rng, folder, peer, most_rows):
     """Types are declared, since a column with no values shows none."""
     sizes = [rng.choice([0, 1, 2]), rng.randint(3, 6), rng.randint(6, 12), rng.randint(10, 25), rng.randint(25, 90),
-             rng.randint(1100, 4500)]
+             rng.randint(most_rows // 4, most_rows)]
     tables = [write_table(rng, folder, f"t{index}", rows) for index, rows in enumerate(sizes)]
     settings = []
     for table in tables:

@@ -81,16 +81,12 @@ static Node *fold_filter(Knowledge *known, Node *filter)
 static Node *without_matches(Knowledge *known, const Node *join)
 {
     Arena *arena = known->arena;
-    Node *map = node_new(arena, NODE_MAP, join->inputs.items[0], NULL);
+    ColumnList missing = {0};
+    if (node_passed_inputs(join) == 2)
+        missing = node_columns(arena, join->inputs.items[1]);
+    Node *map = rewrite_nulls(arena, join->inputs.items[0], missing);
     if (join->join == JOIN_MARK)
         rewrite_define(arena, map, join->mark, expr_boolean(arena, false));
-    if (node_passed_inputs(join) == 2) {
-        ColumnList columns = node_columns(arena, join->inputs.items[1]);
-        ARRAY_EACH (column, columns) {
-            (*column)->origin = NULL;
-            rewrite_define(arena, map, *column, expr_null(arena, (*column)->type));
-        }
-    }
     return map->columns.count ? fold_map(known, map) : join->inputs.items[0];
 }
 

@@ -29,6 +29,7 @@ void pass_factor(Optimiser *optimiser);
 void pass_imply(Optimiser *optimiser);
 void pass_outer_joins(Optimiser *optimiser);
 void pass_pushdown(Optimiser *optimiser);
+void pass_share_filters(Optimiser *optimiser);
 void pass_semi_joins(Optimiser *optimiser);
 void pass_prune(Optimiser *optimiser);
 void pass_lift(Optimiser *optimiser);

@@ -206,6 +206,16 @@ Node *rewrite_map(Arena *arena, Node *input, ColumnList columns, ExprList exprs)
     return map;
 }
 
+Node *rewrite_nulls(Arena *arena, Node *input, ColumnList columns)
+{
+    Node *map = node_new(arena, NODE_MAP, input, NULL);
+    ARRAY_EACH (column, columns) {
+        (*column)->origin = NULL;
+        rewrite_define(arena, map, *column, expr_null(arena, (*column)->type));
+    }
+    return map;
+}
+
 Node *rewrite_join(Arena *arena, JoinKind kind, Node *left, Node *right, ExprList conditions)
 {
     Node *join = node_new(arena, NODE_JOIN, left, right);

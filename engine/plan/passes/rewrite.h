@@ -50,6 +50,8 @@ ExprList rewrite_concat(Arena *arena, ExprList first, ExprList second);
 /* Both return `input` itself if there is nothing to do. */
 Node *rewrite_filter(Arena *arena, Node *input, ExprList conditions);
 Node *rewrite_map(Arena *arena, Node *input, ColumnList columns, ExprList exprs);
+/* A MAP that defines `columns` as NULL. */
+Node *rewrite_nulls(Arena *arena, Node *input, ColumnList columns);
 Node *rewrite_join(Arena *arena, JoinKind kind, Node *left, Node *right, ExprList conditions);
 /* Adds a column to a MAP, or a key to an AGGREGATE. */
 void rewrite_define(Arena *arena, Node *node, Column *column, Expr *expr);

@@ -1,27 +1,56 @@
-/* Turns a MARK join into a SEMI or an ANTI join where only marked, or only unmarked, rows are kept.
+/* Turns a MARK join into a SEMI or an ANTI join where only marked, or only unmarked, rows are kept;
+ * and a LEFT join into an ANTI join where only rows with NULL for a key of its right are.
  *
  * Preconditions: the filter stands directly above the join, as pushdown leaves it. */
 #include "engine/plan/passes/pass.h"
 
+/* Both return the MAP that stands for the join and the condition together, or NULL. */
+static Node *absorb_mark(Arena *arena, Node *join, const Expr *condition)
+{
+    bool negated = condition->kind == EXPR_NOT;
+    if ((negated ? condition->args.items[0] : condition)->column != join->mark)
+        return NULL;
+    Node *map = node_new(arena, NODE_MAP, join, NULL);
+    rewrite_define(arena, map, join->mark, expr_boolean(arena, !negated));
+    join->join = negated ? JOIN_ANTI : JOIN_SEMI;
+    join->mark = NULL;
+    return map;
+}
+
+static Node *absorb_null_test(Arena *arena, Node *join, const Expr *condition)
+{
+    Node *right = join->inputs.items[1];
+    Column *tested = condition->kind == EXPR_IS_NULL ? condition->args.items[0]->column : NULL;
+    if (!tested || !property_offers(right, tested))
+        return NULL;
+    IdentityMap null = identity_set(arena, (ColumnList){&tested, 1});
+    const Node *scan = property_below_row_nodes(right);
+    bool is_never_null = scan->kind == NODE_SCAN && column_list_find(scan->columns, tested) >= 0 &&
+                         !tested->origin->form.nullable;
+    if (!is_never_null &&
+        !property_rejects_nulls(rewrite_connect(arena, EXPR_AND, join->conditions), &null))
+        return NULL;
+    ColumnList columns = node_columns(arena, right);
+    IdentityMap renaming = rewrite_renaming(arena, columns, rewrite_rename(arena, right));
+    rewrite_substitute_node(arena, join, &renaming);
+    join->join = JOIN_ANTI;
+    return rewrite_nulls(arena, join, columns);
+}
+
 static Node *absorb_filter(const Optimiser *optimiser, Node *filter)
 {
-    Arena *arena = optimiser->arena;
-    if (filter->kind != NODE_FILTER || !filter->inputs.items[0]->mark)
+    Node *join = filter->kind == NODE_FILTER ? filter->inputs.items[0] : filter;
+    if (join == filter || join->kind != NODE_JOIN || (!join->mark && join->join != JOIN_LEFT))
         return filter;
-    Node *join = filter->inputs.items[0], *map = node_new(arena, NODE_MAP, join, NULL);
+    Node *map = NULL;
     ExprList others = {0};
     ARRAY_EACH (condition, filter->conditions) {
-        bool negated = (*condition)->kind == EXPR_NOT;
-        const Expr *tested = negated ? (*condition)->args.items[0] : *condition;
-        if (tested->kind != EXPR_COLUMN || tested->column != join->mark) {
-            ARRAY_PUSH(arena, others, *condition);
-            continue;
-        }
-        rewrite_define(arena, map, join->mark, expr_boolean(arena, !negated));
-        join->join = negated ? JOIN_ANTI : JOIN_SEMI;
-        join->mark = NULL;
+        bool is_absorbed = !map && (map = (join->mark ? absorb_mark : absorb_null_test)(
+                                        optimiser->arena, join, *condition));
+        if (!is_absorbed)
+            ARRAY_PUSH(optimiser->arena, others, *condition);
     }
-    return join->mark ? filter : rewrite_filter(arena, map, others);
+    return map ? rewrite_filter(optimiser->arena, map, others) : filter;
 }
 
 void pass_semi_joins(Optimiser *optimiser)

@@ -1,6 +1,8 @@
-/* Replaces a grouping whose every group is one row by a MAP.
+/* Takes from a grouping the keys that are computed from its other keys, and replaces one whose
+ * every group is one row by a MAP.
  *
- * Preconditions: the input is provably unique in the keys, and every call has two stages. */
+ * Preconditions, for the latter: the input is provably unique in the keys, and every call has two
+ * stages. */
 #include "engine/plan/passes/pass.h"
 #include "engine/plan/passes/stages.h"
 
@@ -17,6 +19,28 @@ static Expr *over_one_row(Arena *arena, const AggregateCall *call)
                : EXPR_NEW(arena, EXPR_CAST, call->result->type, call->place, value);
 }
 
+/* At least one key is a plain column, and so stays. */
+static Node *compute_keys_above(Arena *arena, Node *aggregate)
+{
+    Node *map = node_new(arena, NODE_MAP, aggregate, NULL), grouped = {0};
+    IdentityMap renaming = {0};
+    for (int i = 0; i < aggregate->exprs.count; i++)
+        if (aggregate->exprs.items[i]->column)
+            identity_put(arena, &renaming, aggregate->exprs.items[i]->column,
+                         expr_column(arena, aggregate->columns.items[i]));
+    for (int i = 0; i < aggregate->exprs.count; i++) {
+        Expr *key = aggregate->exprs.items[i];
+        if (!key->column && property_reads_only(key, &renaming))
+            rewrite_define(arena, map, aggregate->columns.items[i],
+                           rewrite_substitute(arena, key, &renaming));
+        else
+            rewrite_define(arena, &grouped, aggregate->columns.items[i], key);
+    }
+    aggregate->columns = grouped.columns;
+    aggregate->exprs = grouped.exprs;
+    return map->columns.count ? map : aggregate;
+}
+
 static Node *ungroup(const Optimiser *optimiser, Node *node)
 {
     Arena *arena = optimiser->arena;
@@ -26,11 +50,11 @@ static Node *ungroup(const Optimiser *optimiser, Node *node)
     ARRAY_EACH (key, node->exprs)
         if ((*key)->kind == EXPR_COLUMN)
             ARRAY_PUSH(arena, keys, (*key)->column);
+    bool has_simple_calls = true;
     ARRAY_EACH (call, node->aggregates)
-        if (!stages_can_split(call))
-            return node;
-    if (!property_is_unique(arena, node->inputs.items[0], keys))
-        return node;
+        has_simple_calls &= stages_can_split(call);
+    if (!has_simple_calls || !property_is_unique(arena, node->inputs.items[0], keys))
+        return keys.count > 0 ? compute_keys_above(arena, node) : node;
     Node *map = rewrite_map(arena, node->inputs.items[0], node->columns, node->exprs);
     ARRAY_EACH (call, node->aggregates)
         rewrite_define(arena, map, call->result, over_one_row(arena, call));
