@@ -86,8 +86,8 @@ static bool take_option(Parser *parser, int option, const char *word, GError **e
         return true;
     case 'f':
         return arguments->foreground = true;
-    case 's':
-        return arguments->single_threaded = true;
+    case 's': /* libfuse's single thread, which a link into the mount would hang */
+        return true;
     case 'h':
     case 'V':
         arguments->command = option == 'h' ? COMMAND_HELP : COMMAND_VERSION;
@@ -190,7 +190,6 @@ void arguments_print_help(void)
            "                        such as allow_other and auto_unmount\n"
            "  -f, --foreground      stay in the foreground\n"
            "  -d                    the same, and print FUSE's requests\n"
-           "  -s                    answer FUSE's requests on one thread\n"
            "      --format FORMAT   for run: csv (the default), tsv, jsonl or txt\n"
            "      --no-header       for run: leave out the names of the columns\n"
            "  -h, --help\n"

@@ -12,7 +12,7 @@ typedef struct {
     const char *config_file;
     GPtrArray *settings;      /* the items of -o that are ours; NULL-terminated */
     GPtrArray *mount_options; /* the others */
-    bool foreground, single_threaded;
+    bool foreground;
     Format format;
     bool header;
 } Arguments;

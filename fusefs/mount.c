@@ -45,6 +45,8 @@ static char *fuse_options(Daemon *daemon, const Arguments *arguments)
     g_autofree char *source = g_strconcat("fsname=", daemon->config->data_dir, NULL);
     fuse_opt_add_opt_escaped(&list, source);
     fuse_opt_add_opt(&list, "subtype=" MOUNT_SUBTYPE);
+    /* They start as needed. With libfuse's ten, a slow DATA_DIR could take them all. */
+    fuse_opt_add_opt(&list, "max_threads=256");
     for (guint i = 0; i < arguments->mount_options->len; i++) {
         const char *option = arguments->mount_options->pdata[i];
         if (!is_for_mount_itself(option))
@@ -69,7 +71,6 @@ static bool new_session(Daemon *daemon, const Arguments *arguments, GError **err
             fuse_session_new(&args, &mount_operations, sizeof mount_operations, &daemon->mount);
     fuse_opt_free_args(&args);
     daemon->options.foreground |= arguments->foreground;
-    daemon->options.singlethread |= arguments->single_threaded;
     return daemon->mount.session ||
            error_set(error, ERROR_SETTING,
                      "-o: that is neither a mount option nor a setting\n"
@@ -82,7 +83,7 @@ static void detach(void *context)
     if (daemon->parent < 0)
         return;
     int nothing = open("/dev/null", O_RDWR);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+    for (int fd = STDIN_FILENO; nothing >= 0 && fd <= STDERR_FILENO; fd++)
         dup2(nothing, fd);
     if (nothing > STDERR_FILENO)
         close(nothing);
@@ -106,8 +107,6 @@ static void answer_last_requests(struct fuse_session *session)
 static int loop(Daemon *daemon)
 {
     struct fuse_session *session = daemon->mount.session;
-    if (daemon->options.singlethread)
-        return fuse_session_loop(session);
     struct fuse_loop_config *threads = fuse_loop_cfg_create();
     fuse_loop_cfg_set_clone_fd(threads, daemon->options.clone_fd);
     fuse_loop_cfg_set_max_threads(threads, daemon->options.max_threads);

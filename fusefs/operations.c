@@ -31,7 +31,9 @@ static void on_init(void *context, struct fuse_conn_info *connection)
     mount->usable(mount->context);
 }
 
-/* Through a link in DATA_DIR the engine could come to read the mount, and wait for itself. */
+/* Through a link in DATA_DIR the engine could come to read the mount, and wait for itself. It must
+ * be stopped at results/ and tables/, whose entries are therefore not cached: further down, the
+ * kernel would queue it, beyond any signal, behind the very lookup that it is serving. */
 static bool refuses_own_thread(fuse_req_t request)
 {
     bool own = tgkill(getpid(), fuse_req_ctx(request)->pid, 0) == 0;
@@ -51,7 +53,7 @@ static int describe(Mount *mount, const Node *node, struct stat *status, double 
 static void reply_entry(fuse_req_t request, Place *place, const struct fuse_file_info *opened)
 {
     Mount *mount = mount_of(request);
-    struct fuse_entry_param entry = {.entry_timeout = place_is_permanent(place) ? FOREVER : 0};
+    struct fuse_entry_param entry = {.entry_timeout = place_takes_files(place) ? FOREVER : 0};
     entry.ino = nodes_enter(mount->nodes, place);
     int error = describe(mount, node_of(request, entry.ino), &entry.attr, &entry.attr_timeout);
     if (error)

@@ -296,7 +296,8 @@ void saved_file_unref(SavedFile *file)
 /* A file that is still a draft need not be on disk yet. */
 static int disk_error(const SavedFile *file, bool succeeded)
 {
-    return errno == ENOENT && file && file->draft_fd >= 0 ? 0 : errno_unless(succeeded);
+    int error = errno_unless(succeeded);
+    return error == ENOENT && file && file->draft_fd >= 0 ? 0 : error;
 }
 
 int saved_rename(Saved *saved, const char *from, const char *to)
@@ -409,7 +410,7 @@ int saved_file_sync(SavedFile *file)
     lock(file->saved);
     int fd = fcntl(current_fd(file), F_DUPFD_CLOEXEC, 0);
     int error = unlock(file->saved, errno_unless(fd >= 0));
-    if (!error) {
+    if (fd >= 0) {
         error = errno_unless(fsync(fd) == 0);
         close(fd);
     }

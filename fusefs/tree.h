@@ -43,7 +43,7 @@ void tree_list(Tree *tree, const Place *folder, TreeVisit *visit, void *context)
 
 /* `content` stands in for the place's own. Returns 0 or an errno. */
 int tree_stat(Tree *tree, const Place *place, const Content *content, struct stat *status);
-/* Whether the name and its attributes stay as they are for as long as the mount. */
+/* Whether its attributes stay as they are for as long as the mount. */
 bool place_is_permanent(const Place *place);
 /* Whether files may be made in it: true of queries/ alone. */
 bool place_takes_files(const Place *place);
