@@ -172,11 +172,14 @@ static void add_entry(void *context, const char *name, uint64_t inode, mode_t ty
                       listing->entries->len);
 }
 
+/* From a copy, since the reader may close, and the bytes be freed, before the reply returns. */
 static void reply_slice(fuse_req_t request, const void *bytes, size_t length, size_t size,
                         off_t offset)
 {
     size_t start = MIN((size_t)offset, length);
-    fuse_reply_buf(request, (const char *)bytes + start, MIN(size, length - start));
+    size = MIN(size, length - start);
+    g_autofree char *slice = g_memdup2((const char *)bytes + start, size);
+    fuse_reply_buf(request, slice, size);
 }
 
 static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
