@@ -29,6 +29,7 @@ static Type result_type(AggregateKind kind, ExprList args)
 {
     if (kind == AGGREGATE_COUNT)
         return TYPE(INTEGER);
+    g_assert(args.count > 0);
     return kind == AGGREGATE_SUM && args.items[0]->type.kind == TYPE_INTEGER ? DECIMAL(0)
                                                                              : args.items[0]->type;
 }
@@ -174,6 +175,7 @@ static void bind_over_groups(const Scope *scope, const PgQuery__FuncCall *syntax
                   name_among(owner->clause, "where") ? "HAVING filters groups" : NULL,
                   "an aggregate cannot stand in %s", owner->clause);
     Select *select = owner->select;
+    g_assert(select);
     ARRAY_EACH (join, joins)
         ARRAY_PUSH(scope->binder->arena, select->below, *join);
     select->is_grouped = true;
@@ -205,7 +207,7 @@ Expr *bind_aggregate(const Scope *scope, const char *name, const PgQuery__FuncCa
     aggregation.args = parameters_convert(site, row->parameters, aggregation.args);
     if (aggregation.distinct && (syntax->over || !row->of_one_value))
         filter_first_of_each(&aggregation, values);
-    if (*row->parameters == 'a' && values.items[0]->type.kind == TYPE_NULL &&
+    if (*row->parameters == 'a' && values.count > 0 && values.items[0]->type.kind == TYPE_NULL &&
         !names_match(name, "count"))
         return values.items[0];
     return row->build(&aggregation, row->variant);

@@ -9,7 +9,7 @@
 /* The depth allows for the parser's limit in each of a few saved queries that read one another. */
 enum { MAX_WORK = 1000 * 1000, MAX_NODES = 10 * 1000, MAX_DEPTH = 4000, MAX_FOLDED_SIZE = 200 };
 
-enum { COMPARISONS_PER_TERM = 512 };
+enum { COMPARISONS_PER_TERM = 64 };
 
 void bind_escape(Binder *binder)
 {
@@ -61,7 +61,7 @@ void bind_ascend(Site site)
 bool names_match(const char *a, const char *b)
 {
     for (; *a && *b && !((*a | *b) & 0x80); a++, b++)
-        if (g_ascii_tolower(*a) != g_ascii_tolower(*b))
+        if (*a != *b && ((*a ^ *b) != ('a' ^ 'A') || !g_ascii_isalpha(*a)))
             return false;
     if (!*a || !*b)
         return *a == *b;

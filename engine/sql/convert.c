@@ -103,8 +103,13 @@ Type unify(Site site, ExprList exprs, const char *verb)
             continue;
         first = first ? first : *expr;
         if (!widen(&type, (*expr)->type))
-            bind_fail(site, hint_why_text(site, EXPRS(first, *expr), NULL), "cannot %s %s with %s",
-                      verb, type_name(first->type), type_name((*expr)->type));
+            bind_fail(site,
+                      hint_why_text(site, EXPRS(first, *expr),
+                                    type_is_moment(type)
+                                        ? "a date is written in quotes, as in '2024-01-31'"
+                                        : NULL),
+                      "cannot %s %s with %s", verb, type_name(first->type),
+                      type_name((*expr)->type));
     }
     ARRAY_EACH (expr, exprs) {
         if (is_literal(*expr)) {

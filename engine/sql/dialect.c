@@ -65,12 +65,23 @@ static bool ends_clause(const Token *token)
            token_starts_clause(token);
 }
 
+static bool is_grammar_unit(const Speller *speller, const Token *token)
+{
+    return IS_ANY(speller, token, "year", "month", "day", "hour", "minute", "second");
+}
+
 /* INTERVAL 3 DAY, INTERVAL '2' WEEKS and INTERVAL (n) MONTH become products. */
 static const char *respell_interval(Speller *speller, const Token *token)
 {
     const Token *count = token + 1;
     const Token *unit = (count->partner ? &speller->tokens->items[count->partner] : count) + 1;
     bool counts = count->kind == TOKEN(ICONST) || count->kind == TOKEN(FCONST) || count->partner;
+    /* The standard allows a precision, as in INTERVAL '90' DAY (3). It changes no value. */
+    if (count->kind == TOKEN(SCONST) && is_grammar_unit(speller, unit) &&
+        unit->kind != TOKEN(SECOND_P) && unit[1].kind == '(' && unit[2].kind == TOKEN(ICONST) &&
+        unit[3].kind == ')')
+        for (int i = 1; i <= 3; i++)
+            replace(speller, unit + i, "");
     if (count->kind == TOKEN(SCONST) && !unit->keyword) {
         const char *digits = speller->tokens->source->text + count->start + 1;
         counts = count->start + 2 + (int)strspn(digits, "+-.0123456789") == count->end;
@@ -145,7 +156,8 @@ static const char *respell(Speller *speller, const Token *token)
     if (token->kind == TOKEN(EXCLUDE) && in_select_list && token[-1].kind == '*' &&
         token[1].kind == '(')
         return ", \"" MARK_EXCLUDE "\"";
-    if (token->kind == ',' && in_select_list && token[1].kind == TOKEN(FROM))
+    if (token->kind == ',' && in_select_list && token[1].kind == TOKEN(FROM) &&
+        token[2].kind != ',' && token[2].kind != TOKEN(FROM))
         return "";
     if (token->kind == TOKEN(NCHAR) && token->end - token->start == 1) /* N'text' */
         return "";
@@ -169,7 +181,9 @@ static bool is_name(const Speller *speller, const Token *token)
     if (before == '(' || before == ',')
         return after == ')' || after == ',';
     /* The grammar wants AS before an alias such as `year`. */
-    return speller->level->clause == TOKEN(SELECT) && (before == ')' || before == TOKEN(IDENT)) &&
+    return speller->level->clause == TOKEN(SELECT) && is_grammar_unit(speller, token) &&
+           ends_operand(speller, token - 1) &&
+           (before != TOKEN(SCONST) || token[-2].kind != TOKEN(INTERVAL)) &&
            (after == ',' || after == TOKEN(FROM));
 }
 

@@ -98,14 +98,14 @@ static bool restore(void *context, const ProtobufCFieldDescriptor *field, void *
     return true;
 }
 
-/* Whether the parser gets well past `culprit` once `word` is in quotes. */
+/* Whether the parser gets past `culprit` once `word` is in quotes. */
 static bool quoting_helps(Parser parser, const Token *word, const Token *culprit)
 {
     parser.respelled = dialect_respell(parser.arena, parser.tokens, word);
     PgQueryProtobufParseResult result = pg_query_parse_protobuf(parser.respelled.text);
-    bool helps = !result.error ||
-                 token_written_at(&parser, failure_offset(result.error, parser.respelled.text)) >
-                     culprit + 2;
+    bool helps =
+        !result.error ||
+        token_written_at(&parser, failure_offset(result.error, parser.respelled.text)) > culprit;
     pg_query_free_protobuf_parse_result(result);
     return helps;
 }
@@ -126,6 +126,8 @@ static const char *syntax_hint(const Parser *parser, const Token *culprit)
         if (token_is(tokens, token, "top"))
             return "write LIMIT n at the end of the query";
     }
+    if (culprit == tokens->items)
+        return "a query starts with SELECT, WITH or VALUES";
     if (culprit->kind == TOKEN(SCONST) && culprit[-1].kind == TOKEN(FROM))
         return "a table is named after its file, with no ending and no single quotes";
     return NULL;

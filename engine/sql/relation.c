@@ -168,6 +168,14 @@ static _Noreturn void fail_no_relation(const Scope *scope, Site site, const char
               "no table or saved query \"%s\"", name);
 }
 
+static NamedQuery *cte_named(const Scope *scope, const char *name)
+{
+    for (; scope; scope = scope->outer)
+        if (scope->cte && names_match(scope->cte->cte->ctename, name))
+            return scope->cte;
+    return NULL;
+}
+
 Rows bind_relation(const Scope *scope, const PgQuery__RangeVar *syntax)
 {
     Site site = site_at(scope, syntax->location);
@@ -176,14 +184,14 @@ Rows bind_relation(const Scope *scope, const PgQuery__RangeVar *syntax)
         (*syntax->schemaname && !name_among(syntax->schemaname, "public main")))
         fail_no_relation(scope, site,
                          arena_printf(scope->binder->arena, "%s.%s", syntax->schemaname, name));
-    for (const Scope *outer = scope; outer && !*syntax->schemaname; outer = outer->outer)
-        if (outer->cte && names_match(outer->cte->cte->ctename, name))
-            return bind_cte(site, outer->cte);
+    NamedQuery *cte = *syntax->schemaname ? NULL : cte_named(scope, name);
+    if (cte)
+        return bind_cte(site, cte);
 
-    const SqlCatalog *catalog = scope->binder->catalog;
+    const SqlCatalog *catalog = site.binder->catalog;
     Relation relation = {0};
-    if (!catalog->find(catalog->context, name, &relation, scope->binder->error))
-        bind_escape(scope->binder);
+    if (!catalog->find(catalog->context, name, &relation, site.binder->error))
+        bind_escape(site.binder);
     if (relation.table)
         return scan(site, relation.table, name);
     if (relation.query)

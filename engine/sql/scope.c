@@ -59,7 +59,7 @@ const Binding *bindings_find(Site site, BindingList columns, const char *table, 
 {
     const Binding *found = NULL, *other = NULL, *same_case = NULL;
     int same_case_count = 0;
-    bind_charge_search(site, columns.count);
+    bind_charge_search(site, columns.count / 8); /* so that all of the widest table can be named */
     ARRAY_EACH (column, columns) {
         if (!names_match(column->name, name) || !is_reached_through(column, table))
             continue;
@@ -183,9 +183,8 @@ Expr *bind_column(const Scope *scope, const PgQuery__ColumnRef *reference)
     Site site = site_at(scope, reference->location);
     const Binding *column = scope_find(scope, reference);
     const Select *select = scope->select;
-    bool is_own = column && scope->columns.count > 0 && column >= scope->columns.items &&
-                  column < scope->columns.items + scope->columns.count;
-    bool yields = is_own && scope->prefers_aliases && select->is_grouped &&
+    bool yields = column && scope->prefers_aliases && select->is_grouped &&
+                  bindings_find(site, scope->columns, table, name) &&
                   !expr_reads_only(column->value, select->key_inputs);
     Target *alias =
         select && !table && (!column || yields) ? target_named(scope, site, name, false) : NULL;

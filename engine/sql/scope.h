@@ -155,6 +155,8 @@ void aggregate_add_names(Arena *arena, NameList *names);
 Expr *bind_aggregate(const Scope *scope, const char *name, const PgQuery__FuncCall *syntax);
 
 /* window.c, window_function.c */
+enum { FRAME_WRITTEN = 0x1 }; /* in WindowDef.frame_options */
+
 typedef struct {
     ExprList partition;
     SortKeyList order;
@@ -195,7 +197,7 @@ Target *target_at(const Scope *scope, const Syntax *syntax);
 /* select.c, set.c, from.c, relation.c, series.c */
 Rows bind_query(const Scope *outer, const PgQuery__SelectStmt *syntax);
 Rows bind_set_operation(const Scope *scope, const PgQuery__SelectStmt *syntax);
-Rows bind_values(const Scope *scope, const PgQuery__SelectStmt *syntax);
+Rows bind_values(const Scope *outer, const PgQuery__SelectStmt *syntax);
 /* Groups by every column. */
 void rows_distinct(Site site, Rows *rows);
 Rows bind_from(const Scope *scope, const PgQuery__SelectStmt *syntax);
@@ -205,4 +207,4 @@ const Scope *bind_with(const Scope *outer, const PgQuery__WithClause *syntax);
 Rows bind_relation(const Scope *scope, const PgQuery__RangeVar *syntax);
 /* Parses and binds a whole text, which no scope encloses. */
 Rows bind_source(Binder *binder, const SqlSource *source);
-Rows bind_series(const Scope *scope, const PgQuery__RangeFunction *syntax);
+Rows bind_series(const Scope *outer, const PgQuery__RangeFunction *syntax);

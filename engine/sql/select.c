@@ -55,7 +55,8 @@ static void bind_qualify(const Scope *scope)
     if (!last || strcmp(last->name, MARK_QUALIFY) != 0)
         return;
     Site site = site_at(scope, last->location);
-    if (last->n_partition_clause != 1 || last->n_order_clause || last->frame_options & 1)
+    if (last->n_partition_clause != 1 || last->n_order_clause ||
+        last->frame_options & FRAME_WRITTEN)
         bind_fail(site, NULL, "QUALIFY takes one condition");
     add_filter(site, scope->stage,
                as_condition(site, bind_expr(scope, last->partition_clause[0]), "QUALIFY"));

@@ -62,9 +62,10 @@ Rows bind_series(const Scope *outer, const PgQuery__RangeFunction *syntax)
 {
     Site site = site_in(outer, syntax);
     const Syntax *function = syntax->functions[0]->list->items[0];
-    const PgQuery__FuncCall *call =
-        function->node_case == SYNTAX(FUNC_CALL) ? function->func_call : NULL;
-    const char *name = call ? syntax_name(site, call->funcname, call->n_funcname) : "this";
+    if (function->node_case != SYNTAX(FUNC_CALL))
+        bind_unsupported(site, "an expression in FROM", "put it in the select list");
+    const PgQuery__FuncCall *call = function->func_call;
+    const char *name = syntax_name(site, call->funcname, call->n_funcname);
     if (!name_among(name, "generate_series range"))
         bind_unsupported(site, arena_printf(outer->binder->arena, "%s() in FROM", name),
                          "a file is read by its name alone, as in: from sales");

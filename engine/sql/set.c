@@ -151,6 +151,7 @@ static Rows compare_sides(Site site, RowsList arms, const PgQuery__SelectStmt *s
                              .value = make_exact(site, TYPE(BOOLEAN), arm != arms.items)});
     }
     Rows rows = union_all(site, arms);
+    g_assert(rows.columns.count > 0);
     Expr *is_right = rows.columns.items[--rows.columns.count].value;
     rows_distinct(site, &rows);
     Expr *in_right = add_aggregate(site, rows.root, AGGREGATE_MAX, is_right);

@@ -212,6 +212,26 @@ static bool check_text(const SqlSource *source, GError **error)
                        *bad ? "the SQL is not valid UTF-8" : "the SQL holds a NUL byte");
 }
 
+/* The scanner takes these for letters. They come with SQL that was copied from a document. */
+static bool check_characters(const Tokens *tokens, GError **error)
+{
+    for (const Token *token = tokens->items; token < tokens->items + tokens->count; token++) {
+        const char *text = tokens->source->text, *at = text + token->start;
+        for (; token->kind == TOKEN(IDENT) && *at != '"' && at < text + token->end;
+             at = g_utf8_next_char(at)) {
+            gunichar character = g_utf8_get_char(at);
+            Place place = {tokens->source, (int)(at - text)};
+            if (g_unichar_isspace(character))
+                return place_error(error, place, "type an ordinary space",
+                                   "U+%04X is not a space in SQL", character);
+            if (character >= 0x2018 && character <= 0x201F)
+                return place_error(error, place, "write 'text' and \"name\" with straight quotes",
+                                   "a curly quote is not a quote in SQL");
+        }
+    }
+    return true;
+}
+
 bool tokens_scan(Arena *arena, const SqlSource *source, Tokens *tokens, GError **error)
 {
     if (!check_text(source, error))
@@ -247,5 +267,6 @@ bool tokens_scan(Arena *arena, const SqlSource *source, Tokens *tokens, GError *
 
     *tokens = (Tokens){source, list.items + PADDING, list.count - 2 * PADDING};
     const Token *too_deep = find_too_deep(arena, list.items + PADDING, tokens->count);
-    return !too_deep || depth_error(error, (Place){source, too_deep->start});
+    return too_deep ? depth_error(error, (Place){source, too_deep->start})
+                    : check_characters(tokens, error);
 }

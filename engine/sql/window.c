@@ -4,7 +4,7 @@
 /* PostgreSQL's bits in WindowDef.frame_options. Each bit for the end is twice that for the start.
  */
 enum {
-    FRAME_WRITTEN = 0x1,
+
     FRAME_ROWS = 0x4,
     FRAME_GROUPS = 0x8,
     FRAME_UNBOUNDED = 0x20 | 0x80,
@@ -14,7 +14,7 @@ enum {
 };
 
 /* Each call is compared with all before it, so few enough must use up the limit on terms. */
-enum { WINDOW_CALL_TERMS = 100 };
+enum { WINDOW_CALL_TERMS = 200 };
 
 SortKey sort_key(Site site, const PgQuery__SortBy *syntax, Expr *expr)
 {
