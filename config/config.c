@@ -63,6 +63,7 @@ void config_free(Config *config)
     g_strfreev(config->disabled_passes);
     g_free(config->dump_dir);
     g_free(config->storage_dir);
+    g_free(config->spill_dir);
     free(config->data_dir);
     g_free(config);
 }

@@ -27,8 +27,14 @@ typedef struct Config {
     int secondary_percent;
     uint64_t gpu_memory_bytes; /* 0: gpu_memory_percent of each device */
     int gpu_memory_percent;
-    int gpu_devices; /* at most this many; 0: all */
+    int gpu_devices;      /* at most this many; 0: all */
+    char *spill_dir;      /* NULL: storage_dir */
+    uint64_t spill_limit; /* 0: none */
+    int partition_bits;
     bool escape_formulas;
+    int debug_refusals;   /* percent */
+    int debug_page_bytes; /* 0: by memory_limit */
+    bool debug_constant_hash;
     struct ConfigTables *tables; /* see config_table */
 } Config;
 

@@ -29,7 +29,7 @@ static const Word decimal_marks[] = {{"point", '.'}, {"dot", '.'}, {"comma", ','
 static const Setting settings[] = {
     {GLOBAL("storage", "dir", value_storage_dir, storage_dir), .initial = "auto",
      .zero_word = "auto", .meaning = "holds saved queries, the cache and results"},
-    {GLOBAL("storage", "cache_limit", value_cache_limit, cache_limit), .initial = "auto",
+    {GLOBAL("storage", "cache_limit", value_disk_size, cache_limit), .initial = "auto",
      .zero_word = "auto", .meaning = "the size of the cache on disk"},
 
     {GLOBAL("engine", "threads", value_threads, threads), .initial = "auto", .zero_word = "auto",
@@ -62,6 +62,21 @@ static const Setting settings[] = {
      .meaning = "a size, or a share of each card"},
     {GLOBAL("gpu", "devices", value_integer, gpu_devices), .initial = "all", .zero_word = "all",
      .least = 1, .most = 64, .meaning = "how many cards to use"},
+
+    {GLOBAL("spill", "dir", value_path, spill_dir), .initial = "auto", .zero_word = "auto",
+     .meaning = "where queries spill; auto is storage.dir"},
+    {GLOBAL("spill", "limit", value_disk_size, spill_limit), .initial = "none", .zero_word = "none",
+     .meaning = "the most that all queries together may spill"},
+    {GLOBAL("spill", "partition_bits", value_integer, partition_bits), .initial = "4", .least = 1,
+     .most = 8, .meaning = "a partition that does not fit splits in 2^bits"},
+
+    {GLOBAL("debug", "refusals", value_integer, debug_refusals), .initial = "0", .most = 100,
+     .meaning = "for tests: refuse this percentage of memory requests"},
+    {GLOBAL("debug", "page_bytes", value_integer, debug_page_bytes), .initial = "auto",
+     .zero_word = "auto", .least = 1, .most = 1 << 20,
+     .meaning = "for tests: the page size, and all that a step may count on"},
+    {GLOBAL("debug", "constant_hash", value_switch, debug_constant_hash), .initial = "off",
+     .meaning = "for tests: give every key the same hash"},
 
     {GLOBAL("output", "escape_formulas", value_switch, escape_formulas), .initial = "off",
      .meaning = "keep text from running in a spreadsheet"},

@@ -262,17 +262,18 @@ static uint64_t size_within(Size size, uint64_t whole)
     return size.bytes ? size.bytes : MAX(share, SMALLEST_SIZE);
 }
 
-bool value_cache_limit(const Setting *setting, const Assignment *assignment, void *record,
-                       GError **error)
+bool value_disk_size(const Setting *setting, const Assignment *assignment, void *record,
+                     GError **error)
 {
     Config *config = record;
     Size size = {0};
-    config->cache_limit = 0;
+    uint64_t *bytes = (uint64_t *)((char *)record + setting->offset);
+    *bytes = 0;
     if (is_zero_word(setting, assignment))
         return true;
     if (!read_size(setting, assignment, &size, error))
         return false;
-    config->cache_limit = size_within(size, machine_free_disk(config->storage_dir));
+    *bytes = size_within(size, machine_free_disk(config->storage_dir));
     return true;
 }
 

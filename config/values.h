@@ -43,7 +43,7 @@ ValueParser value_column_type; /* an entry of TableSettings.types */
 
 /* Each of these has a whole of its own, for percentages or for its default. */
 ValueParser value_storage_dir;
-ValueParser value_cache_limit; /* must follow storage.dir */
+ValueParser value_disk_size; /* a share is of the room in storage.dir, which it must follow */
 ValueParser value_memory_limit;
 ValueParser value_gpu_memory_limit;
 ValueParser value_threads;

@@ -15,6 +15,8 @@ static bool start_parts(Engine *engine, GError **error)
         return error_from_errno(error, "make storage.dir", config->storage_dir);
     engine->memory =
         mem_manager_new(config->memory_limit, config->primary_percent, config->secondary_percent);
+    mem_manager_make_trouble(engine->memory, config->debug_refusals);
+    engine->spill.config = config;
     engine->cpu_tier = pool_new_host(engine->memory);
     engine->workers = workers_new(config->threads);
     engine->compiler = compiler_new(config, engine->memory);
@@ -106,8 +108,9 @@ void engine_stats(Engine *engine, GString *out)
     add_stat(out, "code_cache", "hits", code.hits);
     add_stat(out, "code_cache", "misses", code.misses);
     add_stat(out, "code_cache", "evictions", code.evictions);
-    add_stat(out, "spill", "written_bytes", 0);
-    add_stat(out, "spill", "read_bytes", 0);
+    add_stat(out, "spill", "written_bytes", engine->spill.counters.written_bytes);
+    add_stat(out, "spill", "read_bytes", engine->spill.counters.read_bytes);
+    add_stat(out, "spill", "used_bytes", engine->spill.used_bytes);
     for (int state = QUERY_WAITING; state <= QUERY_FAILED; state++)
         add_stat(out, "queries", STATES[state], (uint64_t)engine->queries[state]);
     add_stat(out, "queries", "sharded", 0);

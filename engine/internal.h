@@ -4,6 +4,7 @@
 #include "engine/codegen/kernel.h"
 #include "engine/engine.h"
 #include "engine/runners.h"
+#include "spill/file.h"
 
 struct Engine {
     const Config *config;
@@ -11,6 +12,7 @@ struct Engine {
     MemManager *memory;
     Pool *cpu_tier;
     Store *store;
+    SpillSpace spill;
     Workers *workers;
     Devices *devices;
     Compiler *compiler;

@@ -14,7 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_ATTEMPTS = 5, MANDATORY_BYTES_A_LANE = 4 << 20 };
+enum { MAX_ATTEMPTS = 5, LOADING_BYTES_A_LANE = 4 << 20 };
 
 struct Query {
     Engine *engine;
@@ -32,6 +32,7 @@ struct Query {
     uint64_t peak_bytes;
 
     /* The runner's, until the query has finished. */
+    size_t mandatory;
     Inputs *inputs;
     GString *plan;
     char *error;
@@ -90,6 +91,63 @@ static bool write_all(int fd, const char *name, const GString *text, GError **er
     return true;
 }
 
+static void leave(Query *query)
+{
+    if (query->job.account)
+        query->peak_bytes = MAX(query->peak_bytes, mem_account_peak(query->job.account));
+    g_clear_pointer(&query->job.account, mem_account_close);
+}
+
+/* A query is admitted once to be planned, which may load tables, and again if its DAG needs more.
+ * It holds nothing while it waits, so no two queries can wait for each other. */
+static bool admit(Query *query, size_t mandatory, int lanes, GError **error)
+{
+    query->job.max_lanes = lanes;
+    if (query->job.account && mandatory <= query->mandatory)
+        return true;
+    pthread_mutex_lock(&query->lock);
+    leave(query);
+    enter(query, QUERY_WAITING);
+    pthread_mutex_unlock(&query->lock);
+    int64_t began = g_get_monotonic_time();
+    MemAccount *account = mem_admit(query->engine->memory, mandatory, &query->job.cancelled, error);
+    if (!account)
+        return false;
+    query->mandatory = mandatory;
+    if (query->job.deadline) /* waiting does not count */
+        query->job.deadline += g_get_monotonic_time() - began;
+    pthread_mutex_lock(&query->lock);
+    query->job.account = account;
+    enter(query, QUERY_RUNNING);
+    pthread_mutex_unlock(&query->lock);
+    return job_continues(&query->job, error);
+}
+
+static bool admit_to_load(Query *query, GError **error)
+{
+    const Config *config = query->engine->config;
+    int lanes =
+        (int)CLAMP(config->memory_limit / 4 / LOADING_BYTES_A_LANE, 1, (uint64_t)config->threads);
+    return admit(query, (size_t)lanes * LOADING_BYTES_A_LANE, lanes, error);
+}
+
+static bool execute(Query *query, Arena *arena, const Dag *dag, WriterSpec output, GError **error)
+{
+    Engine *engine = query->engine;
+    ExecRequest request = {.config = engine->config,
+                           .compiler = engine->compiler,
+                           .devices = engine->devices,
+                           .spill = &engine->spill,
+                           .job = &query->job,
+                           .budget = exec_budget(engine->config, dag),
+                           .arena = arena,
+                           .dag = dag,
+                           .output = output,
+                           .counters = &query->counters};
+    return admit(query, request.budget.mandatory, request.budget.lanes, error) &&
+           exec_dag(&request, error);
+}
+
 static bool answer(Query *query, Arena *arena, GError **error)
 {
     const Engine *engine = query->engine;
@@ -110,13 +168,11 @@ static bool answer(Query *query, Arena *arena, GError **error)
     if (!sql_bind(arena, &source, &catalog, &plan, error) ||
         !plan_optimise(arena, &plan, engine->config->disabled_passes, &query->job, error))
         return false;
-    ExecRequest exec = {engine->config,  engine->compiler,
-                        engine->devices, &query->job,
-                        arena,           dag_from_plan(arena, &plan),
-                        output,          &query->counters};
-    query->steps = exec.dag->steps.count;
-    bool done = request->kind == REQUEST_EXPLAIN || exec_dag(&exec, error);
-    dag_print(exec.dag, query->plan);
+    Dag *dag = dag_from_plan(arena, &plan);
+    dag->constant_hash = engine->config->debug_constant_hash;
+    query->steps = dag->steps.count;
+    bool done = request->kind == REQUEST_EXPLAIN || execute(query, arena, dag, output, error);
+    dag_print(dag, query->plan);
     return done && (request->kind != REQUEST_EXPLAIN ||
                     write_all(request->fd, output.fd_name, query->plan, error));
 }
@@ -135,33 +191,13 @@ static bool start_again(Query *query)
     return true;
 }
 
-static bool admit(Query *query, GError **error)
-{
-    const Config *config = query->engine->config;
-    size_t mandatory = MIN((size_t)config->threads * MANDATORY_BYTES_A_LANE,
-                           MAX(config->memory_limit / 4, MANDATORY_BYTES_A_LANE));
-    MemAccount *account = mem_admit(query->engine->memory, mandatory, &query->job.cancelled, error);
-    if (!account)
-        return false;
-    if (config->timeout > 0)
-        query->job.deadline = g_get_monotonic_time() + (int64_t)(config->timeout * G_USEC_PER_SEC);
-    pthread_mutex_lock(&query->lock);
-    query->job.account = account;
-    enter(query, QUERY_RUNNING);
-    pthread_mutex_unlock(&query->lock);
-    return job_continues(&query->job, error);
-}
-
 static void finish(Query *query, const GError *error)
 {
     if (error)
         query->error =
             g_strconcat(error->message, g_str_has_suffix(error->message, "\n") ? "" : "\n", NULL);
     pthread_mutex_lock(&query->lock);
-    if (query->job.account) {
-        query->peak_bytes = mem_account_peak(query->job.account);
-        g_clear_pointer(&query->job.account, mem_account_close);
-    }
+    leave(query);
     query->finished_at = g_get_monotonic_time();
     enter(query, error ? QUERY_FAILED : QUERY_DONE);
     pthread_cond_broadcast(&query->finished);
@@ -175,7 +211,10 @@ void query_run(void *task, void *unused)
     (void)unused;
     Query *query = task;
     g_autoptr(GError) error = NULL;
-    bool again = admit(query, &error);
+    double timeout = query->engine->config->timeout;
+    if (timeout > 0)
+        query->job.deadline = g_get_monotonic_time() + (int64_t)(timeout * G_USEC_PER_SEC);
+    bool again = admit_to_load(query, &error);
     for (int attempt = 1; again; attempt++) {
         Arena *arena = arena_new();
         again = !answer(query, arena, &error) && error_is(error, ERROR_SOURCE_CHANGED) &&
@@ -235,7 +274,8 @@ void query_stats(Query *query, GString *out)
     pthread_mutex_lock(&query->lock);
     QueryState state = query->state;
     int64_t now = state >= QUERY_DONE ? query->finished_at : g_get_monotonic_time();
-    uint64_t peak = query->job.account ? mem_account_peak(query->job.account) : query->peak_bytes;
+    uint64_t peak =
+        MAX(query->peak_bytes, query->job.account ? mem_account_peak(query->job.account) : 0);
     pthread_mutex_unlock(&query->lock);
     const char *device = !on_device                                         ? "cpu"
                          : query->engine->config->device == DEVICE_EMULATED ? "emulated"
@@ -248,7 +288,8 @@ void query_stats(Query *query, GString *out)
     g_string_append_printf(out, "device %s\nsteps.total %d\nsteps.on_device %d\nshards 1\n", device,
                            query->steps, on_device);
     g_string_append_printf(out, "memory.peak_bytes %" PRIu64 "\n", peak);
-    g_string_append(out, "spill.written_bytes 0\nspill.max_level 0\n");
+    g_string_append_printf(out, "spill.written_bytes %" PRIu64 "\nspill.max_level %d\n",
+                           query->counters.spill.written_bytes, query->counters.spill.max_level);
 }
 
 const char *query_error(const Query *query)

@@ -2,5 +2,5 @@
 #pragma once
 
 /* These have the shapes that runners_new takes. */
-void query_run(void *query, void *unused);
+void query_run(void *task, void *unused);
 void query_interrupt(void *query, void *unused);

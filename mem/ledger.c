@@ -12,6 +12,18 @@ static uint64_t held_by_queries(const Ledger *ledger)
     return ledger->stats.used[MEM_MANDATORY] + ledger->stats.used[MEM_PRIMARY];
 }
 
+/* The primary memory that is charged for an account's mandatory blocks and its grants. */
+static uint64_t borrowed(const MemAccount *account)
+{
+    return MAX(account->granted, excess_over(account->mandatory, account->reserved));
+}
+
+/* What an account can be asked to give back. */
+static uint64_t optional(const MemAccount *account)
+{
+    return account->primary + account->granted;
+}
+
 static bool is_contended(const Ledger *ledger)
 {
     return ledger->open.length + ledger->waiting.length > 1;
@@ -39,7 +51,7 @@ static uint64_t fixed_demand(const Ledger *ledger)
     uint64_t demand = next ? next->reserved : 0;
     for (const GList *link = ledger->open.head; link; link = link->next) {
         const MemAccount *account = link->data;
-        demand += MAX(account->reserved, account->mandatory);
+        demand += account->reserved + borrowed(account) - account->granted;
     }
     return demand;
 }
@@ -54,15 +66,15 @@ static void ask_to_shrink(Ledger *ledger)
         share = excess_over(ledger->primary_threshold, demand) / ledger->open.length;
         for (const GList *link = ledger->open.head; link; link = link->next) {
             const MemAccount *account = link->data;
-            demand += account->primary;
-            demand += account->primary + account->refused <= share ? account->refused : 0;
+            demand += optional(account);
+            demand += optional(account) + account->refused <= share ? account->refused : 0;
         }
         excess = excess_over(demand, ledger->primary_threshold);
     }
     ledger->shrinking = excess > 0;
     for (const GList *link = ledger->open.head; link; link = link->next) {
         MemAccount *account = link->data;
-        size_t wanted = MIN(excess, excess_over(account->primary, share));
+        size_t wanted = MIN(excess, excess_over(optional(account), share));
         excess -= wanted;
         if (atomic_exchange(&account->shrink_wanted, wanted) == 0 && wanted)
             ledger->stats.shrink_requests++;
@@ -79,6 +91,10 @@ void ledger_arrive(Ledger *ledger, MemAccount *account)
 size_t ledger_admit(Ledger *ledger, MemAccount *account)
 {
     if (ledger->waiting.head != &account->link)
+        return LEDGER_REFUSED;
+    /* Reservations that filled the limit would leave all of them spilling. */
+    if (ledger->open.length > 1 &&
+        ledger->stats.used[MEM_MANDATORY] + account->reserved > ledger->primary_threshold)
         return LEDGER_REFUSED;
     uint64_t limit = ledger->stats.limit;
     size_t answer = charge(ledger, MEM_MANDATORY, account->reserved, limit, limit);
@@ -107,7 +123,8 @@ size_t ledger_charge(Ledger *ledger, MemAccount *account, MemClass kind, size_t 
 {
     uint64_t limit = ledger->stats.limit;
     bool mandatory = kind == MEM_MANDATORY;
-    size_t covered = mandatory ? MIN(size, excess_over(account->reserved, account->mandatory)) : 0;
+    size_t unused = excess_over(account->reserved + account->granted, account->mandatory);
+    size_t covered = mandatory ? MIN(size, unused) : 0;
     uint64_t bound = mandatory || !is_contended(ledger) ? limit : ledger->primary_threshold;
     size_t answer = charge(ledger, MEM_PRIMARY, size - covered, bound, limit);
     if (answer != 0)
@@ -132,13 +149,48 @@ void ledger_refuse(Ledger *ledger, MemAccount *account, MemClass kind, size_t si
 void ledger_release(Ledger *ledger, MemAccount *account, MemClass kind, size_t size)
 {
     if (kind == MEM_MANDATORY) {
-        uint64_t borrowed = excess_over(account->mandatory, account->reserved);
-        ledger->stats.used[MEM_PRIMARY] -= MIN(size, borrowed);
+        uint64_t before = borrowed(account);
         account->mandatory -= size;
+        ledger->stats.used[MEM_PRIMARY] -= before - borrowed(account);
     } else {
         ledger->stats.used[MEM_PRIMARY] -= size;
         account->primary -= size;
     }
+    if (ledger->shrinking)
+        ask_to_shrink(ledger);
+}
+
+/* The last eighth stays free for a newcomer, and for a row that is larger than anyone reckoned. */
+static uint64_t grant_bound(const Ledger *ledger)
+{
+    uint64_t limit = ledger->stats.limit;
+    return is_contended(ledger) ? ledger->primary_threshold : limit - limit / 8;
+}
+
+size_t ledger_grantable(const Ledger *ledger, const MemAccount *account)
+{
+    uint64_t uncovered = borrowed(account) - account->granted; /* charged already */
+    return excess_over(grant_bound(ledger), held_by_queries(ledger) - uncovered);
+}
+
+size_t ledger_grant(Ledger *ledger, MemAccount *account, size_t size)
+{
+    uint64_t added = excess_over(account->granted + size, borrowed(account));
+    size_t answer = charge(ledger, MEM_PRIMARY, added, grant_bound(ledger), ledger->stats.limit);
+    if (answer != 0)
+        return answer;
+    account->granted += size;
+    account->refused = 0;
+    if (ledger->shrinking)
+        ask_to_shrink(ledger);
+    return 0;
+}
+
+void ledger_return(Ledger *ledger, MemAccount *account, size_t size)
+{
+    uint64_t before = borrowed(account);
+    account->granted -= size;
+    ledger->stats.used[MEM_PRIMARY] -= before - borrowed(account);
     if (ledger->shrinking)
         ask_to_shrink(ledger);
 }

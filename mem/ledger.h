@@ -9,6 +9,7 @@ struct MemAccount {
     GList link; /* in the ledger's `waiting`, then in its `open` */
     size_t reserved;
     size_t mandatory, primary; /* in blocks; what exceeds `reserved` counts as primary memory */
+    size_t granted;            /* primary memory that is there for mandatory blocks to draw on */
     size_t refused;            /* the size of its last request, if that was refused */
     _Atomic size_t shrink_wanted;
     _Atomic uint64_t peak;
@@ -36,6 +37,11 @@ size_t ledger_charge(Ledger *ledger, MemAccount *account, MemClass kind, size_t 
 /* Records that a charge was refused for good. */
 void ledger_refuse(Ledger *ledger, MemAccount *account, MemClass kind, size_t size);
 void ledger_release(Ledger *ledger, MemAccount *account, MemClass kind, size_t size);
+
+/* How much a grant can be, if the caches are dropped. */
+size_t ledger_grantable(const Ledger *ledger, const MemAccount *account);
+size_t ledger_grant(Ledger *ledger, MemAccount *account, size_t size);
+void ledger_return(Ledger *ledger, MemAccount *account, size_t size);
 
 size_t ledger_charge_secondary(Ledger *ledger, size_t size);
 void ledger_release_secondary(Ledger *ledger, size_t size);

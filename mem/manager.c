@@ -29,6 +29,8 @@ struct MemManager {
     size_t spare_bound;
     pthread_rwlock_t caches_lock; /* shared while dropping, so a cache is not removed in use */
     GArray *caches;
+    int trouble_percent;
+    atomic_uint trouble_draws;
 };
 
 MemManager *mem_manager_new(uint64_t limit, int primary_percent, int secondary_percent)
@@ -57,6 +59,22 @@ void mem_manager_free(MemManager *manager)
     pthread_cond_destroy(&manager->released);
     pthread_mutex_destroy(&manager->lock);
     g_free(manager);
+}
+
+void mem_manager_make_trouble(MemManager *manager, int percent)
+{
+    manager->trouble_percent = percent;
+}
+
+/* The same sequence each time, so that a failure on one thread can be had again. */
+static bool trouble_strikes(MemManager *manager)
+{
+    const uint32_t GOLDEN_RATIO = 0x9e3779b9;
+    if (!manager->trouble_percent)
+        return false;
+    uint32_t draw = atomic_fetch_add(&manager->trouble_draws, 1) * GOLDEN_RATIO;
+    return (int)((draw ^ draw >> 15) * GOLDEN_RATIO / (UINT32_MAX / 100 + 1)) <
+           manager->trouble_percent;
 }
 
 void mem_add_cache(MemManager *manager, MemDropFunc *drop, void *cache)
@@ -185,9 +203,9 @@ void mem_account_close(MemAccount *account)
 {
     if (!account)
         return;
-    if (account->mandatory || account->primary)
+    if (account->mandatory || account->primary || account->granted)
         g_critical("a query kept %zu bytes of mandatory and %zu of primary memory",
-                   account->mandatory, account->primary);
+                   account->mandatory, account->primary + account->granted);
     MemManager *manager = account->manager;
     pthread_mutex_lock(&manager->lock);
     ledger_close(&manager->ledger, account);
@@ -203,7 +221,37 @@ uint64_t mem_account_peak(const MemAccount *account)
 
 size_t mem_shrink_wanted(const MemAccount *account)
 {
-    return account->shrink_wanted;
+    return trouble_strikes(account->manager) ? SIZE_MAX : account->shrink_wanted;
+}
+
+size_t mem_request_primary(MemAccount *account, size_t wanted)
+{
+    MemManager *manager = account->manager;
+    Ledger *ledger = &manager->ledger;
+    size_t granted = 0, answer = LEDGER_REFUSED;
+    bool troubled = trouble_strikes(manager);
+    if (troubled && trouble_strikes(manager) && manager->trouble_percent < 100)
+        drop_from_caches(manager, wanted, NULL);
+    pthread_mutex_lock(&manager->lock);
+    while (!troubled && (granted = MIN(wanted, ledger_grantable(ledger, account))) > 0 &&
+           (answer = ledger_grant(ledger, account, granted)) != 0 &&
+           make_room(manager, answer, (Victims){0}))
+        continue;
+    granted = answer == 0 ? granted : 0;
+    if (granted < wanted)
+        ledger_refuse(ledger, account, MEM_PRIMARY, wanted - granted);
+    pthread_mutex_unlock(&manager->lock);
+    return granted;
+}
+
+void mem_return_primary(MemAccount *account, size_t size)
+{
+    MemManager *manager = account->manager;
+    pthread_mutex_lock(&manager->lock);
+    ledger_return(&manager->ledger, account, size);
+    if (manager->ledger.waiting.length)
+        pthread_cond_broadcast(&manager->released);
+    pthread_mutex_unlock(&manager->lock);
 }
 
 /* `reused` bytes stop being secondary in the same breath, so that nobody else can take them. */

@@ -23,9 +23,14 @@ typedef enum { MEM_MANDATORY, MEM_PRIMARY, MEM_SECONDARY, MEM_CLASSES } MemClass
 
 MemManager *mem_manager_new(uint64_t limit, int primary_percent, int secondary_percent);
 void mem_manager_free(MemManager *manager);
+/* For tests: so many of every hundred requests for primary memory are refused, so many of those
+ * drop from the caches too (unless it is all), and so many polls are told to shrink. Call it before
+ * any other. */
+void mem_manager_make_trouble(MemManager *manager, int percent);
 
-/* Waits, in order of arrival, until `mandatory` bytes can be reserved. Fails at once if they never
- * can, and soon after `*cancelled` is set. `cancelled` may be NULL. */
+/* Waits, in order of arrival, until `mandatory` bytes can be reserved: within the limit beside one
+ * other query, and within the primary threshold beside more. Fails at once if they never can, and
+ * soon after `*cancelled` is set. `cancelled` may be NULL. */
 MemAccount *mem_admit(MemManager *manager, size_t mandatory, const atomic_bool *cancelled,
                       GError **error);
 /* All of the account's blocks must have been freed. */
@@ -42,6 +47,12 @@ uint64_t mem_account_peak(const MemAccount *account);
 void *mem_alloc(MemAccount *account, MemClass kind, size_t size, GError **error);
 /* `kind` and `size` are those of the allocation. `block` may be NULL. */
 void mem_free(MemAccount *account, MemClass kind, void *block, size_t size);
+
+/* Grants between 0 and `wanted` bytes of primary memory, on which MEM_MANDATORY blocks then draw as
+ * they do on the reservation. A short grant is not an error: the caller spills, and may ask again
+ * later. A query that runs alone is granted up to seven eighths of the limit. */
+size_t mem_request_primary(MemAccount *account, size_t wanted);
+void mem_return_primary(MemAccount *account, size_t size);
 
 /* How much primary memory the manager would like back. Operators poll this between morsels. */
 size_t mem_shrink_wanted(const MemAccount *account);

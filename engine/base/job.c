@@ -51,7 +51,7 @@ bool job_continues(const Job *job, GError **error)
 
 int job_lanes(const Job *job)
 {
-    return job->workers->lanes;
+    return job->max_lanes ? MIN(job->max_lanes, job->workers->lanes) : job->workers->lanes;
 }
 
 /* Releases the lock until `*value` is no longer `old`, or for a short while. */
@@ -106,8 +106,11 @@ static void *work(void *argument)
     pthread_setname_np(pthread_self(), "worker");
     pthread_mutex_lock(&workers->lock);
     while (!workers->stopping) {
-        if (workers->open.length) {
-            run_next(workers, g_queue_peek_head(&workers->open), self->lane);
+        const GList *link = workers->open.head;
+        while (link && self->lane >= job_lanes(((Batch *)link->data)->job))
+            link = link->next;
+        if (link) {
+            run_next(workers, link->data, self->lane);
             continue;
         }
         int openings = workers->openings;
@@ -173,7 +176,10 @@ bool job_parallel(Job *job, int64_t count, JobTask *task, void *context, GError 
     pthread_mutex_lock(&workers->lock);
     g_queue_push_tail_link(&workers->open, &batch.link);
     workers->openings++;
-    for (int64_t helper = 1; helper < MIN(count, workers->lanes); helper++)
+    /* A signal might wake a worker whose lane the job does not use. */
+    if (job_lanes(job) < workers->lanes)
+        pthread_cond_broadcast(&workers->opened);
+    for (int64_t helper = 1; helper < MIN(count, job_lanes(job)); helper++)
         pthread_cond_signal(&workers->opened);
     while (batch.next < count)
         run_next(workers, &batch, 0);

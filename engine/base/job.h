@@ -14,6 +14,7 @@ void workers_free(Workers *workers);
 typedef struct {
     Workers *workers;
     MemAccount *account;
+    int max_lanes; /* fewer threads need less memory; 0: all. Set while nothing runs in parallel. */
     atomic_bool cancelled;
     int64_t deadline; /* in g_get_monotonic_time's terms; 0: none */
     /* Of the phase under way (loading a table, running the steps), in any unit. */

@@ -96,6 +96,8 @@ static LLVMMemoryBufferRef compile(Compiler *compiler, const Draft *draft, Targe
 static bool load_on_host(Compiler *compiler, const Draft *draft, Code *code, GError **error)
 {
     int count = draft->exports.count;
+    if (count == 0)
+        return true;
     char **names = ARENA_ARRAY(draft->emitter.arena, char *, count);
     for (int i = 0; i < count; i++) {
         size_t length;

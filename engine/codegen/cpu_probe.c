@@ -46,16 +46,19 @@ void emit_member(Emitter *e, const StageLoop *stage)
     stage_emit(e, stage, probe->kind == OPERATOR_ANTI ? ir_not(e, present) : present);
 }
 
+/* These parts of the index change from one block of a staged probe to the next. */
+#define INDEX(e, probe, type, member)                                                              \
+    ir_load_early(e, (e)->type, ir_pointer_argument(e, index_of(e, probe), 0),                     \
+                  offsetof(JoinIndex, member))
+
 static Ir directory_entry(Emitter *e, const Operator *probe, Ir index)
 {
-    Ir directory = ir_pointer_argument(e, index_of(e, probe)->directory, 0);
-    return ir_element(e, directory, index, sizeof(uint64_t));
+    return ir_element(e, INDEX(e, probe, pointer, directory), index, sizeof(uint64_t));
 }
 
 static Ir hashed_entry(Emitter *e, const Operator *probe, Ir hash)
 {
-    Ir shift = ir_integer_argument(e, index_of(e, probe)->shift);
-    return directory_entry(e, probe, ir_op(e, LLVMLShr, hash, shift));
+    return directory_entry(e, probe, ir_op(e, LLVMLShr, hash, INDEX(e, probe, i64, shift)));
 }
 
 void emit_probe_hash(Emitter *e, const StageLoop *stage)
@@ -146,6 +149,19 @@ static void set_flag(Emitter *e, const Operator *probe, Ir row, Block done)
     ir_end_if(e, unset);
 }
 
+static bool stops_at_first_match(const Operator *probe)
+{
+    return probe->kind == OPERATOR_SEMI || probe->kind == OPERATOR_ANTI ||
+           probe->kind == OPERATOR_MARK;
+}
+
+/* Where a staged tuple notes that it has had a match; absent if it need not. */
+static Ir staged_flag(Emitter *e, const Operator *probe)
+{
+    const Slot *flag = probe->is_staged ? e->spec->pipeline->source->flag : NULL;
+    return flag ? ir_offset(e, emit_stream_row(e, 0), flag->field.offset) : NULL;
+}
+
 static void on_match(Emitter *e, const StageLoop *stage, Ir matched, Block done)
 {
     const Operator *probe = stage->plan->op;
@@ -155,11 +171,24 @@ static void on_match(Emitter *e, const StageLoop *stage, Ir matched, Block done)
         emit_fail_if(e, ir_not(e, ir_is_zero(e, ir_get(e, matched))), probe->node->place,
                      "more than one row returned by a subquery used as a value");
     ir_store(e, ir_i64(e, 1), matched, 0);
+    Ir flag = staged_flag(e, probe);
+    if (flag)
+        ir_store(e, ir_constant(e, 8, 1), flag, 0);
     if (probe->kind != OPERATOR_ANTI && probe->kind != OPERATOR_FLAG)
         stage_emit(e, stage, NULL);
-    if (probe->kind == OPERATOR_SEMI || probe->kind == OPERATOR_ANTI ||
-        probe->kind == OPERATOR_MARK)
+    if (stops_at_first_match(probe))
         ir_goto(e, done);
+}
+
+static Ir first_candidate(Emitter *e, const Operator *probe, Ir matched)
+{
+    Ir head = e->streams[probe->stream], flag = staged_flag(e, probe);
+    if (!flag)
+        return head;
+    Ir earlier = ir_resize(e, ir_load(e, e->i8, flag, 0), 64);
+    ir_store(e, earlier, matched, 0);
+    return stops_at_first_match(probe) ? ir_select(e, ir_is_zero(e, earlier), head, ir_i64(e, 0))
+                                       : head;
 }
 
 /* `chain` is 0 between tuples, so a call that finds it set goes on where the last one stopped. The
@@ -171,7 +200,8 @@ void emit_match(Emitter *e, const StageLoop *stage)
     Ir chain = resumable(e, stage, offsetof(Batch, chain));
     Ir matched = resumable(e, stage, offsetof(Batch, matched));
     Ir resumed = ir_get(e, chain);
-    ir_store(e, ir_select(e, ir_is_zero(e, resumed), e->streams[probe->stream], resumed), chain, 0);
+    ir_store(e, ir_select(e, ir_is_zero(e, resumed), first_candidate(e, probe, matched), resumed),
+             chain, 0);
 
     Block walk = ir_block(e, "walk"), advance = ir_block(e, "advance"),
           done = ir_block(e, "walked");
@@ -198,7 +228,8 @@ void emit_match(Emitter *e, const StageLoop *stage)
 
     ir_at(e, done);
     if (!operator_drops_unmatched(probe)) {
-        Branch unmatched = ir_if(e, ir_is_zero(e, ir_get(e, matched)));
+        Ir more_blocks = probe->is_staged ? ir_is_zero(e, INDEX(e, probe, i64, is_last)) : NULL;
+        Branch unmatched = ir_if(e, ir_unless(e, ir_is_zero(e, ir_get(e, matched)), more_blocks));
         e->streams[probe->stream] = null_row(e, probe);
         stage_emit(e, stage, NULL);
         ir_end_if(e, unmatched);

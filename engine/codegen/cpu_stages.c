@@ -59,7 +59,6 @@ static void push_probes(Planner *planner)
             place[0] = place[-1];
         *place = op;
     }
-    /* A probe that sets flags must see each of its tuples, but it is always the pipeline's last. */
     ARRAY_EACH (op, planner->pushed)
         add(planner, (StagePlan){.kind = STAGE_MEMBER, .op = *op});
 }
@@ -109,7 +108,7 @@ static void plan_probe(Planner *planner, Operator *probe)
 static void plan_sink(Planner *planner)
 {
     const KernelSpec *spec = planner->spec;
-    if (spec->step->kind == STEP_FLAG)
+    if (spec->step->kind == STEP_FLAG || spec->pipeline->stream_count == 0)
         return;
     /* A stage of its own for the hash means computing the keys twice. */
     bool hashed = spec->step->kind == STEP_GROUP && !spec->direct && spec_keys(spec).count;
@@ -130,7 +129,7 @@ static uint32_t streams_of(TermList terms)
 
 static uint32_t sink_streams(const KernelSpec *spec)
 {
-    uint32_t streams = spec_is_merge(spec);
+    uint32_t streams = spec_is_merge(spec) | streams_of(spec_keys(spec));
     ARRAY_EACH (assignment, spec->pipeline->assignments)
         streams |= assignment->term->streams;
     ARRAY_EACH (state, spec_states(spec))
@@ -157,6 +156,10 @@ static void trace_streams(Planner *planner)
         if (!is_filter)
             live |= stage->op ? streams_of(stage->op->keys) : sink_streams(spec);
         live &= ~(1U << STREAM_CUTOFF);
+        /* After a cut, what the earlier streams held is in the source's row. */
+        uint32_t carried = (1U << spec->pipeline->first_stream) - 1;
+        if ((live & carried) || (stage->op && stage->op->is_staged))
+            live = (live & ~carried) | 1;
         stage->streams_in = live;
     }
 }
@@ -165,7 +168,7 @@ StagePlans stages_plan(Arena *arena, const KernelSpec *spec)
 {
     Planner planner = {.arena = arena, .spec = spec};
     Operator *first = spec->pipeline->operators.items;
-    bool starts_with_filter = first && first->kind == OPERATOR_FILTER;
+    bool starts_with_filter = spec->pipeline->operators.count && first->kind == OPERATOR_FILTER;
     plan_source(&planner, starts_with_filter ? first : NULL);
     ARRAY_EACH (op, spec->pipeline->operators) {
         if (op->table)

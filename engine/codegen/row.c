@@ -135,7 +135,7 @@ Ir emit_hash(Emitter *e, TermList keys)
         Ir high = ir_op(e, LLVMLShr, product, ir_constant(e, 128, 64));
         hash = ir_op(e, LLVMXor, ir_resize(e, product, 64), ir_resize(e, high, 64));
     }
-    return ir_op(e, LLVMOr, hash, ir_i64(e, 1));
+    return e->spec->dag->constant_hash ? ir_i64(e, 1) : ir_op(e, LLVMOr, hash, ir_i64(e, 1));
 }
 
 /* NULL takes the place after the greatest value. */

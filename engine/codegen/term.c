@@ -277,6 +277,10 @@ static Operand emit_case(Emitter *e, const Term *term)
 
 static Operand emit_by_kind(Emitter *e, const Term *term)
 {
+    GHashTable *carried = e->spec->pipeline->carried;
+    const Slot *slot = carried ? g_hash_table_lookup(carried, term) : NULL;
+    if (slot)
+        return emit_load(e, emit_stream_row(e, 0), &slot->field);
     switch (term->kind) {
     case TERM_CONSTANT:
         return emit_literal(e, term);

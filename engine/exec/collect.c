@@ -3,7 +3,7 @@
 
 bool exec_values(Execution *execution, Step *step, GError **error)
 {
-    RowSet *rows = &execution->results[step->id].rows;
+    RowSet *rows = &result_of(execution, step)->rows;
     uint8_t *draft = arena_alloc(execution->request.arena, (size_t)step->row_size);
     PageCursor cursor = {0};
     Expr *const *constant = step->node->exprs.items;
@@ -16,14 +16,14 @@ bool exec_values(Execution *execution, Step *step, GError **error)
         if (!rowset_copy(rows, &cursor, draft, error))
             return false;
     }
-    rowset_seal(rows, &cursor, 0);
-    execution->views[step->id].row_count = rows->count;
+    rowset_close(rows, &cursor, 0);
+    view_of(execution, step)->row_count = rows->count;
     return true;
 }
 
 bool exec_collect(Execution *execution, Step *step, GError **error)
 {
-    RowSet *rows = &execution->results[step->id].rows;
+    RowSet *rows = &result_of(execution, step)->rows;
     ARRAY_EACH (pipeline, step->pipelines) {
         Run run = {.execution = execution, .step = step, .pipeline = *pipeline};
         if (step->limit >= 0) {
@@ -31,12 +31,29 @@ bool exec_collect(Execution *execution, Step *step, GError **error)
             if (run.row_limit <= 0)
                 break;
         }
-        if (!run_into(&run, rows, error))
+        if (!run_into(&run, rows, error) ||
+            (step->pipelines.count > 1 && !result_settle(execution, step, error)))
             return false;
     }
     rowset_trim(rows, step->offset, step->limit);
-    execution->views[step->id].row_count = rows->count;
+    view_of(execution, step)->row_count = rows->count;
     return true;
+}
+
+bool exec_partitioned(Execution *execution, Step *step, int count, GError **error)
+{
+    StepResult *result = result_of(execution, step);
+    if (count > 1)
+        result_partition(execution, step, count);
+    RowSet *parts = count > 1 ? result->parts : &result->rows;
+    Run run = {.execution = execution,
+               .step = step,
+               .pipeline = step->pipelines.items[0],
+               .partitions = count};
+    bool done = run_into(&run, parts, error);
+    for (int i = 0; i < count; i++)
+        view_of(execution, step)->row_count += parts[i].count;
+    return done;
 }
 
 static bool start_with_one_page(Run *run, Lane *lane, GError **error)
@@ -47,14 +64,14 @@ static bool start_with_one_page(Run *run, Lane *lane, GError **error)
 
 bool exec_lookup(Execution *execution, Step *step, GError **error)
 {
-    RowSet *rows = &execution->results[step->id].rows;
+    RowSet *rows = &result_of(execution, step)->rows;
     Run run = {.execution = execution,
                .step = step,
                .pipeline = step->pipelines.items[0],
-               .sink = {.start = start_with_one_page}};
+               .sink = {.start = start_with_one_page, .never_spills = true}};
     if (!run_into(&run, rows, error))
         return false;
-    execution->views[step->id] =
-        (StepView){.rows = rowset_span(rows, 0)->rows, .row_count = rows->count};
+    *view_of(execution, step) =
+        (StepView){.rows = rowset_rows(rows, rowset_span(rows, 0)), .row_count = rows->count};
     return true;
 }

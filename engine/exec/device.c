@@ -139,13 +139,13 @@ static bool download_groups(Launch *launch, const DeviceLaunch *outcome, RowSet 
 {
     if (outcome->status != KERNEL_OK)
         return error_set(error, ERROR_DEVICE, "a row stopped the kernel");
-    int64_t size = outcome->row_count * partial->step->row_size;
-    PageCursor cursor = {partial->unsealed, partial->unsealed};
+    int64_t size = outcome->row_count * partial->shape.size;
+    PageCursor cursor = {0};
     if (!rowset_refill(partial, &cursor, size, 0, error) ||
         (size && !device_download(launch->device, cursor.row, outcome->rows, (size_t)size, error)))
         return false;
     cursor.row += size;
-    rowset_seal(partial, &cursor, 0);
+    rowset_close(partial, &cursor, 0);
     return true;
 }
 
@@ -215,7 +215,7 @@ static bool run_devices(Execution *execution, Step *step, RowSet *partial, GErro
     Placement placement = {execution, step,      pipeline,
                            kernel,    fragments, ARENA_ARRAY(request->arena, RowSet, count)};
     for (int i = 0; i < count; i++)
-        placement.partials[i] = rowset_new(partial->account, step);
+        placement.partials[i] = rowset_like(partial);
     bool done = job_parallel(execution->job, count, run_device, &placement, error);
     for (int i = 0; i < count; i++)
         rowset_take(partial, &placement.partials[i]);

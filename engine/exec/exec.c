@@ -30,37 +30,57 @@ static bool exec_step(Execution *execution, Step *step, GError **error)
     int64_t began = g_get_monotonic_time();
     uint64_t work_before = execution->job->work_done;
     step->real.rows = -1;
-    if (!job_continues(execution->job, error) || !RUN[step->kind](execution, step, error))
+    execution->current = step;
+    if (!job_continues(execution->job, error) ||
+        (mem_shrink_wanted(execution->job->account) && !results_spill_idle(execution, error)) ||
+        !RUN[step->kind](execution, step, error))
         return false;
     if (step->real.rows < 0)
-        step->real.rows = execution->views[step->id].row_count;
+        step->real.rows = view_of(execution, step)->row_count;
     ARRAY_EACH (input, step->inputs)
         if ((*input)->last_reader == step)
-            rowset_clear(&execution->results[(*input)->id].rows);
+            result_clear(execution, *input);
+    if (!result_settle(execution, step, error))
+        return false;
     step->real.micros = g_get_monotonic_time() - began;
     step->real.done = true;
     execution->job->work_done = work_before + step_work(step);
     return true;
 }
 
+/* Each probe may cut its pipeline twice. */
+static int most_steps(const Dag *dag)
+{
+    int count = dag->steps.count;
+    ARRAY_EACH (step, dag->steps)
+        ARRAY_EACH (pipeline, (*step)->pipelines)
+            count += 2 * (*pipeline)->operators.count;
+    return count;
+}
+
 bool exec_dag(const ExecRequest *request, GError **error)
 {
-    StepList steps = request->dag->steps;
+    Job *job = request->job;
+    int capacity = most_steps(request->dag);
+    SpillFile *file = spill_file_new(request->spill, &request->counters->spill,
+                                     (SpillContinues *)job_continues, job);
     Execution execution = {.request = *request,
-                           .job = request->job,
-                           .results = ARENA_ARRAY(request->arena, StepResult, steps.count),
-                           .views = ARENA_ARRAY(request->arena, StepView, steps.count)};
+                           .job = job,
+                           .home = {job->account, file, request->budget.page_bytes},
+                           .results = ARENA_ARRAY(request->arena, StepResult, capacity),
+                           .views = ARENA_ARRAY(request->arena, StepView, capacity)};
     uint64_t work = 0;
-    for (int i = 0; i < steps.count; i++) {
-        execution.results[i].rows = rowset_new(request->job->account, steps.items[i]);
-        work += step_work(steps.items[i]);
+    ARRAY_EACH (step, request->dag->steps) {
+        result_add(&execution, *step);
+        work += step_work(*step);
     }
-    request->job->work_done = 0;
-    request->job->work_total = work;
+    job->work_done = 0;
+    job->work_total = work;
     bool done = true;
-    for (int i = 0; done && i < steps.count; i++)
-        done = exec_step(&execution, steps.items[i], error);
-    for (int i = 0; i < steps.count; i++)
-        rowset_clear(&execution.results[i].rows);
+    for (int i = 0; done && i < request->dag->steps.count; i++)
+        done = exec_step(&execution, request->dag->steps.items[i], error);
+    ARRAY_EACH (step, execution.steps)
+        result_clear(&execution, *step);
+    spill_file_free(file);
     return done;
 }

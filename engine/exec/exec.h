@@ -3,6 +3,7 @@
 
 #include "engine/codegen/kernel.h"
 #include "engine/csv/writer.h"
+#include "spill/file.h"
 
 /* Written as the query runs, and read from any thread. */
 typedef struct {
@@ -10,13 +11,27 @@ typedef struct {
     _Atomic int64_t compile_micros;
     atomic_int steps_on_device;
     atomic_bool wrote; /* any of the answer has left */
+    SpillCounters spill;
 } ExecCounters;
+
+/* The least memory with which a DAG is sure to finish, and how it is spent. */
+typedef struct {
+    size_t mandatory;
+    int lanes;
+    size_t page_bytes;
+    size_t allowance; /* the rows that one lane, or one partition, may hold without a grant */
+    int partitions;   /* into which a kernel puts the rows of a large step */
+} ExecBudget;
+
+ExecBudget exec_budget(const Config *config, const Dag *dag);
 
 typedef struct {
     const Config *config;
     Compiler *compiler;
     Devices *devices;
-    Job *job;
+    SpillSpace *spill;
+    Job *job; /* admitted with the budget */
+    ExecBudget budget;
     Arena *arena;
     const Dag *dag;
     WriterSpec output; /* but for its columns */

@@ -1,189 +1,258 @@
-/* Builds a join table: the rows are gathered first, and indexed once their number is known.
+/* Gets join tables ready for a pipeline, and joins those that do not fit.
  *
- * One integer key of a modest range gets a ranked index, which is a bitmap of the keys (and so an
- * exact filter for the probing scan) and needs no comparison of keys. Any other gets tagged chains.
- * Lanes link rows with relaxed atomics; the end of the parallel call publishes them. */
-#include "engine/exec/run.h"
+ * For such a table the pipeline is cut before its probe. The tuples so far are partitioned as the
+ * table is, and the rest of the pipeline is run over one partition at a time. A partition that is
+ * too large is split; one that cannot be, because of a hot key or for want of any key, is taken in
+ * blocks, with all of its tuples run against each. */
+#include "engine/exec/join.h"
 
-#include <string.h>
-
-typedef struct {
-    const RowSet *rows;
-    const Field *key;
-    JoinIndex *index;
-    RankWord *words;
-    uint64_t *directory;
-    bool shared; /* several lanes are at it */
-} Indexer;
-
-/* Last to first, so that one lane leaves each chain in the source's order. */
-#define EACH_ROW_BACKWARDS(row, indexer, task)                                                     \
-    const Span *span =                                                                             \
-        rowset_span((indexer)->rows, rowset_span_count((indexer)->rows) - 1 - (task));             \
-    int row_size = (indexer)->rows->step->row_size;                                                \
-    for (uint8_t *row = span->rows + span->count * row_size; row > span->rows && (row -= row_size);)
-
-/* A NULL lies far outside the span. */
-static uint64_t key_offset(const Indexer *indexer, const uint8_t *row)
-{
-    int64_t key = (int64_t)form_load(row + indexer->key->offset, indexer->key->form.width);
-    return (uint64_t)key - (uint64_t)indexer->index->min_key;
-}
-
-static void set_bits(const Indexer *indexer, uint64_t word, uint32_t bits)
-{
-    if (indexer->shared)
-        __atomic_fetch_or(&indexer->words[word].bits, bits, __ATOMIC_RELAXED);
-    else
-        indexer->words[word].bits |= bits;
-}
-
-static bool mark_keys(void *context, int64_t task, int lane, GError **error)
-{
-    (void)lane, (void)error;
-    const Indexer *indexer = context;
-    uint64_t word = 0;
-    uint32_t bits = 0; /* gathered while the keys stay in one word, as sorted ones do */
-    EACH_ROW_BACKWARDS(row, indexer, task)
-    {
-        uint64_t offset = key_offset(indexer, row);
-        if (offset >= indexer->index->key_span)
-            continue;
-        if (offset / 32 != word) {
-            set_bits(indexer, word, bits);
-            word = offset / 32;
-            bits = 0;
-        }
-        bits |= UINT32_C(1) << offset % 32;
-    }
-    set_bits(indexer, word, bits);
-    return true;
-}
-
-static bool link_ranked(void *context, int64_t task, int lane, GError **error)
-{
-    (void)lane, (void)error;
-    const Indexer *indexer = context;
-    EACH_ROW_BACKWARDS(row, indexer, task)
-    {
-        uint64_t offset = key_offset(indexer, row), *next = (uint64_t *)row;
-        if (offset >= indexer->index->key_span)
-            continue;
-        RankWord word = indexer->words[offset / 32];
-        uint32_t earlier = word.bits & ((UINT32_C(1) << offset % 32) - 1);
-        uint64_t *head = &indexer->directory[word.rank + (uint32_t)__builtin_popcount(earlier)];
-        if (indexer->shared && !indexer->index->unique) {
-            *next = __atomic_exchange_n(head, (uintptr_t)row, __ATOMIC_RELAXED);
-        } else {
-            *next = indexer->index->unique ? 0 : *head;
-            *head = (uintptr_t)row;
-        }
-    }
-    return true;
-}
-
-static bool link_hashed(void *context, int64_t task, int lane, GError **error)
-{
-    (void)lane, (void)error;
-    enum { ROWS_AHEAD = 16 };
-    const uint64_t POINTER = (UINT64_C(1) << POINTER_BITS) - 1;
-    const Indexer *indexer = context;
-    int shift = indexer->index->shift;
-    EACH_ROW_BACKWARDS(row, indexer, task)
-    {
-        ptrdiff_t ahead = (ptrdiff_t)ROWS_AHEAD * row_size;
-        if (row - span->rows >= ahead)
-            __builtin_prefetch(&indexer->directory[*(uint64_t *)(row - ahead) >> shift], 1);
-        uint64_t *header = (uint64_t *)row, hash = *header,
-                 *head = &indexer->directory[hash >> shift];
-        uint64_t old = __atomic_load_n(head, __ATOMIC_RELAXED), linked;
-        do {
-            *header = old & POINTER;
-            linked = (uintptr_t)row | (old & ~POINTER) | join_tag(hash);
-        } while (indexer->shared &&
-                 !__atomic_compare_exchange_n(head, &old, linked, true, __ATOMIC_RELAXED,
-                                              __ATOMIC_RELAXED));
-        if (!indexer->shared)
-            *head = linked;
-    }
-    return true;
-}
-
-static bool for_each_span(Execution *execution, Indexer *indexer, JobTask *task, GError **error)
-{
-    return exec_tasks(execution, indexer->shared ? indexer->rows->count : 0,
-                      rowset_span_count(indexer->rows), task, indexer, error);
-}
-
-static void *zeroed_block(RowSet *rows, size_t size, GError **error)
-{
-    void *block = rowset_block(rows, size, error);
-    return block ? memset(block, 0, size) : NULL;
-}
-
-/* The bitmap costs a quarter of a byte for each key in the range, which the rows or the probes have
- * to outweigh. */
-static bool suits_ranking(const Step *step, int64_t row_count)
-{
-    const int64_t ALWAYS = 4096, KEYS_A_ROW = 64, KEYS_A_PROBE = 16, MAX_FOR_PROBES = 1 << 27;
-    if (step->keys.count != 1 || step->null_keys_match || row_count > INT32_MAX)
-        return false;
-    const Form *form = &step->keys.items[0]->field.form;
-    int64_t for_probes = MIN(step->max_probes, MAX_FOR_PROBES / KEYS_A_PROBE) * KEYS_A_PROBE;
-    return form_is_integer(form) && form->width <= 8 &&
-           form->range.max - form->range.min < MAX(ALWAYS, MAX(row_count * KEYS_A_ROW, for_probes));
-}
-
-static bool index_ranked(Execution *execution, RowSet *rows, Indexer *indexer, GError **error)
-{
-    JoinIndex *index = indexer->index;
-    indexer->key = &rows->step->keys.items[0]->field;
-    Range range = indexer->key->form.range;
-    index->ranked = true;
-    index->min_key = (int64_t)range.min;
-    index->key_span = (uint64_t)(range.max - range.min) + 1;
-    size_t word_count = index->key_span / 32 + 1;
-    index->words = indexer->words = zeroed_block(rows, word_count * sizeof(RankWord), error);
-    if (!index->words || !for_each_span(execution, indexer, mark_keys, error))
-        return false;
-    uint32_t keys = 0;
-    for (size_t i = 0; i < word_count; i++) {
-        indexer->words[i].rank = keys;
-        keys += (uint32_t)__builtin_popcount(indexer->words[i].bits);
-    }
-    index->unique = keys == rows->count;
-    index->density = (double)keys / (double)index->key_span;
-    /* A probe for an absent key reads the entry after those of the keys below it. */
-    index->directory = indexer->directory =
-        zeroed_block(rows, (keys + 1) * sizeof(uint64_t), error);
-    return index->directory && for_each_span(execution, indexer, link_ranked, error);
-}
-
-static bool index_hashed(Execution *execution, RowSet *rows, Indexer *indexer, GError **error)
-{
-    int bits = rows->step->keys.count ? (int)g_bit_storage((gulong)(rows->count * 3 / 2)) : 1;
-    indexer->index->shift = 64 - bits;
-    indexer->index->directory = indexer->directory =
-        zeroed_block(rows, sizeof(uint64_t) << bits, error);
-    return indexer->directory && for_each_span(execution, indexer, link_hashed, error);
-}
+#include "spill/partition.h"
 
 bool exec_build(Execution *execution, Step *step, GError **error)
 {
-    enum { MIN_SHARED_ROWS = 64 << 10 };
-    RowSet *rows = &execution->results[step->id].rows;
-    StepView *view = &execution->views[step->id];
-    Run run = {.execution = execution, .step = step, .pipeline = step->pipelines.items[0]};
-    if (!run_into(&run, rows, error))
+    bool large = step->keys.count && exec_looks_large(execution, step);
+    return exec_partitioned(execution, step, large ? execution->request.budget.partitions : 1,
+                            error);
+}
+
+static size_t size_in_memory(const RowSet *rows)
+{
+    return rows->resident_bytes + rows->spilled_bytes;
+}
+
+static bool add_null_row(Execution *execution, const Step *table, RowSet *owner, GError **error)
+{
+    JoinIndex *index = &view_of(execution, table)->index;
+    *index = (JoinIndex){.null_row = row_of_nulls(owner, table, error)};
+    return index->null_row;
+}
+
+/* `held` is what the pipeline's earlier tables have taken of the allowance. */
+static bool load_table(Execution *execution, Step *table, size_t *held, bool *loaded,
+                       GError **error)
+{
+    StepResult *result = result_of(execution, table);
+    StepView *view = view_of(execution, table);
+    *loaded = result->index.resident_bytes;
+    if (*loaded)
+        return true;
+    size_t bytes = size_in_memory(&result->rows) + join_index_bytes(table, view->row_count, true);
+    for (int i = 0; i < result->part_count; i++)
+        bytes += size_in_memory(&result->parts[i]);
+    if (!exec_make_room(execution, &result->grant, bytes + *held, NULL, loaded, error))
         return false;
-    view->row_count = rows->count;
-    view->index.null_row = rowset_null_row(rows, error);
-    Indexer indexer = {.rows = rows,
-                       .index = &view->index,
-                       .shared = rows->count >= MIN_SHARED_ROWS && step->keys.count &&
-                                 job_lanes(execution->job) > 1};
-    bool ranked = suits_ranking(step, rows->count);
-    step->real.remark = ranked ? "indexed by rank" : NULL;
-    return view->index.null_row &&
-           (ranked ? index_ranked : index_hashed)(execution, rows, &indexer, error);
+    *loaded |= view->row_count == 0;
+    if (!*loaded)
+        return result_spill(execution, table, error);
+    *held = MIN(*held + bytes, execution->request.budget.allowance);
+    result_flatten(execution, table);
+    if (!rowset_restore(&result->rows, error) ||
+        !add_null_row(execution, table, &result->index, error) ||
+        !join_index(execution, table, &result->rows, true, &result->index, &view->index, error))
+        return false;
+    table->real.remark = view->index.ranked ? "indexed by rank" : NULL;
+    return true;
+}
+
+/* A user who wrote no join, or sorted its input, counts on the order that a probe in memory keeps.
+ */
+static bool must_keep_order(const Run *run, const Operator *probe)
+{
+    const Step *step = run->step, *source = run->pipeline->source;
+    if (step->kind != STEP_OUTPUT && step->kind != STEP_COLLECT && !step->in_order)
+        return false;
+    if (source && source->kind == STEP_SORT)
+        return true;
+    for (const Operator *op = run->pipeline->operators.items; op <= probe; op++)
+        if (op->table && (!op->node->is_subquery || op->is_staged))
+            return false;
+    return true;
+}
+
+static bool cut_at(Run *run, Operator *probe, GError **error)
+{
+    Execution *execution = run->execution;
+    const ExecRequest *request = &execution->request;
+    Pipeline *whole = run->pipeline;
+    bool sorts = must_keep_order(run, probe);
+    run->pipeline =
+        sorts ? pipeline_cut_after(request->arena, request->dag, run->step, whole, probe)
+              : pipeline_cut_before(request->arena, request->dag, run->step, whole, probe);
+    Step *staging = run->pipeline->source;
+    result_add(execution, staging);
+    probe->table->real.remark = "spilled";
+    int partitions = MAX(result_of(execution, probe->table)->part_count, 1);
+    bool sound =
+        sorts ? exec_sort(execution, staging, error) && result_settle(execution, staging, error)
+              : exec_partitioned(execution, staging, partitions, error) &&
+                    result_spill(execution, staging, error);
+    whole->source_rows = staging->pipelines.items[0]->source_rows;
+    if (whole->carried)
+        result_clear(execution, whole->source);
+    return sound;
+}
+
+bool joins_prepare(Run *run, GError **error)
+{
+    Execution *execution = run->execution;
+    size_t held = 0;
+    ARRAY_EACH (probe, run->pipeline->operators) {
+        bool loaded = true;
+        /* A staged probe's row of NULLs lasts as long as its tuples do. */
+        if (probe->is_staged &&
+            !add_null_row(execution, probe->table,
+                          &result_of(execution, run->pipeline->source)->index, error))
+            return false;
+        if (probe->table && !probe->is_staged &&
+            !load_table(execution, probe->table, &held, &loaded, error))
+            return false;
+        if (!loaded)
+            return cut_at(run, probe, error) && joins_prepare(run, error);
+    }
+    return true;
+}
+
+static bool is_read_later(const Execution *execution, const Step *table)
+{
+    return table->flag || table->last_reader != execution->current;
+}
+
+void joins_release(Run *run)
+{
+    Execution *execution = run->execution;
+    ARRAY_EACH (probe, run->pipeline->operators) {
+        if (probe->table && !is_read_later(execution, probe->table))
+            result_clear(execution, probe->table);
+        else if (probe->table && probe->table->flag)
+            rowset_clear(&result_of(execution, probe->table)->index);
+    }
+    if (run->pipeline->carried)
+        result_clear(execution, run->pipeline->source);
+}
+
+typedef struct {
+    Run *run;
+    Execution *execution;
+    Step *table;
+    Grant grant;
+    bool keeps_rows;
+} Staged;
+
+static size_t block_bytes(const Staged *staged, const RowSet *rows)
+{
+    size_t hashes = staged->keeps_rows ? (size_t)rows->count * sizeof(uint64_t) : 0;
+    return size_in_memory(rows) + join_index_bytes(staged->table, rows->count, false) + hashes;
+}
+
+/* Saves the rows' hashes, or puts them back over the links. */
+static void copy_hashes(const RowSet *rows, uint64_t *saved, bool back)
+{
+    for (int i = 0; i < rowset_span_count(rows); i++) {
+        const Span *span = rowset_span(rows, i);
+        uint8_t *row = rowset_rows(rows, span);
+        for (int n = 0; n < span->count; n++, row += rows->shape.size, saved++) {
+            if (back)
+                *(uint64_t *)row = *saved;
+            else
+                *saved = *(const uint64_t *)row;
+        }
+    }
+}
+
+static bool keep_block(const Staged *staged, RowSet *block, uint64_t *hashes, GError **error)
+{
+    StepResult *result = result_of(staged->execution, staged->table);
+    uint64_t part = result->part_count ? (uint64_t)result->part_count - 1 : 0;
+    copy_hashes(block, hashes, true);
+    if (!rowset_spill(block, error))
+        return false;
+    part &= hashes[0] >> HASH_PARTITION_SHIFT;
+    rowset_take(result->part_count ? &result->parts[part] : &result->rows, block);
+    return true;
+}
+
+static bool probe_block(Staged *staged, RowSet *block, const RowSet *tuples, bool is_last,
+                        GError **error)
+{
+    Run *run = staged->run;
+    JoinIndex *index = &view_of(staged->execution, staged->table)->index;
+    RowSet working = rowset_like(block);
+    uint64_t *hashes = NULL;
+    bool sound = rowset_restore(block, error);
+    if (sound && staged->keeps_rows && block->count) {
+        hashes = rowset_block(&working, (size_t)block->count * sizeof *hashes, error);
+        sound = hashes;
+        if (hashes)
+            copy_hashes(block, hashes, false);
+    }
+    index->is_last = is_last;
+    run->rewrites_source = !is_last && run->pipeline->source->flag;
+    sound = sound &&
+            join_index(staged->execution, staged->table, block, false, &working, index, error) &&
+            run_rows(run, tuples, error) && (!hashes || keep_block(staged, block, hashes, error));
+    rowset_clear(&working);
+    return sound;
+}
+
+static bool probe_in_blocks(Staged *staged, Partition *partition, GError **error)
+{
+    size_t room = staged->execution->request.budget.allowance + staged->grant.bytes;
+    bool sound = true;
+    while (sound && partition->rows.count) {
+        RowSet block = rowset_like(&partition->rows);
+        do
+            rowset_take_page(&block, &partition->rows);
+        while (partition->rows.count &&
+               block_bytes(staged, &block) + 2 * staged->execution->home.page_bytes <= room);
+        sound = probe_block(staged, &block, &partition->companions, !partition->rows.count, error);
+        rowset_clear(&block);
+    }
+    return sound;
+}
+
+static bool join_partition(Staged *staged, PartitionTree *tree, Partition *partition,
+                           GError **error)
+{
+    const Operator *probe = staged->run->pipeline->operators.items;
+    bool is_idle =
+        !partition->companions.count || (!partition->rows.count && operator_drops_unmatched(probe));
+    if (is_idle && !staged->keeps_rows)
+        return true;
+    bool fits;
+    if (mem_shrink_wanted(staged->grant.account))
+        grant_shrink(&staged->grant, 0);
+    if (!exec_make_room(staged->execution, &staged->grant, block_bytes(staged, &partition->rows),
+                        staged->run, &fits, error))
+        return false;
+    if (fits || !partition->rows.count)
+        return probe_block(staged, &partition->rows, &partition->companions, true, error);
+    bool sound = staged->table->keys.count && partition_can_split(tree, partition)
+                     ? partition_split(tree, partition, error)
+                     : probe_in_blocks(staged, partition, error);
+    grant_shrink(&staged->grant, 0);
+    return sound;
+}
+
+bool join_staged(Run *run, GError **error)
+{
+    Execution *execution = run->execution;
+    Step *table = run->pipeline->operators.items->table;
+    StepResult *built = result_of(execution, table),
+               *tuples = result_of(execution, run->pipeline->source);
+    Staged staged = {
+        run, execution, table, {execution->job->account, 0}, is_read_later(execution, table)};
+    PartitionTree tree =
+        partition_tree_new(built->part_count ? built->parts : &built->rows,
+                           tuples->part_count ? tuples->parts : &tuples->rows,
+                           MAX(built->part_count, 1), execution->request.config->partition_bits);
+    bool sound = true;
+    for (Partition partition; sound && partition_take(&tree, &partition);) {
+        sound = join_partition(&staged, &tree, &partition, error);
+        partition_clear(&partition);
+    }
+    partition_tree_clear(&tree);
+    grant_shrink(&staged.grant, 0);
+    if (table->flag)
+        result_flatten(execution, table);
+    return sound;
 }

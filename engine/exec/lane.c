@@ -1,21 +1,13 @@
 /* One lane of a run: drives the kernel's stages over a morsel, and answers what they stop for. */
 #include "engine/exec/run.h"
 
-#include <string.h>
-
-enum { FIRST_SCRATCH_BYTES = 4 << 10, MAX_QUOTED_CHARACTERS = 80 };
-
-static void *zeroed(Lane *lane, size_t count, size_t size, GError **error)
-{
-    void *block = rowset_block(&lane->working, count * size, error);
-    return block ? memset(block, 0, count * size) : NULL;
-}
+enum { FIRST_SCRATCH_BYTES = 4 << 10, MAX_SCRATCH_BYTES = 1 << 30, MAX_QUOTED_CHARACTERS = 80 };
 
 static bool grow_scratch(Lane *lane, int64_t size, GError **error)
 {
     RtContext *context = &lane->frame.context;
-    mem_free(lane->working.account, MEM_MANDATORY, context->scratch, (size_t)context->scratch_size);
-    context->scratch = mem_alloc(lane->working.account, MEM_MANDATORY, (size_t)size, error);
+    mem_free(lane->grant.account, MEM_MANDATORY, context->scratch, (size_t)context->scratch_size);
+    context->scratch = mem_alloc(lane->grant.account, MEM_MANDATORY, (size_t)size, error);
     context->scratch_size = context->scratch ? size : 0;
     return context->scratch;
 }
@@ -33,7 +25,8 @@ bool lane_start(Run *run, Lane *lane, GError **error)
         if (!lane->batches[i])
             return false;
     }
-    lane->frame.cursors = zeroed(lane, (size_t)run->partitions, sizeof(PageCursor), error);
+    lane->frame.cursors =
+        rowset_zeroed_block(&lane->working, (size_t)run->partitions * sizeof(PageCursor), error);
     lane->frame.partition_mask = (uint64_t)run->partitions - 1;
     lane->started = lane->frame.cursors && grow_scratch(lane, FIRST_SCRATCH_BYTES, error) &&
                     (!run->sink.start || run->sink.start(run, lane, error));
@@ -45,20 +38,74 @@ void lane_free(Run *run, Lane *lane)
     RtContext *context = &lane->frame.context;
     if (context->cache)
         context->free_cache(context->cache);
-    mem_free(lane->working.account, MEM_MANDATORY, context->scratch, (size_t)context->scratch_size);
+    mem_free(lane->grant.account, MEM_MANDATORY, context->scratch, (size_t)context->scratch_size);
     for (int i = 0; i < run->partitions; i++)
         rowset_clear(&lane->parts[i]);
     rowset_clear(&lane->heap);
     rowset_clear(&lane->working);
+    reader_clear(&lane->reader);
+    grant_shrink(&lane->grant, 0);
+}
+
+/* What the lane's rows need beyond its allowance, if they grow by `more`. */
+static size_t excess(const Run *run, const Lane *lane, size_t more)
+{
+    size_t bytes = lane->heap.resident_bytes + more;
+    for (int i = 0; i < run->partitions; i++)
+        bytes +=
+            lane->parts[i].resident_bytes + (size_t)lane->parts[i].count * run->sink.row_overhead;
+    return bytes - MIN(bytes, run->execution->request.budget.allowance);
+}
+
+static bool start_streaming(Run *run, Lane *lane, GError **error)
+{
+    for (int i = 0; i < run->partitions; i++) {
+        rowset_close(&lane->parts[i], &lane->frame.cursors[i], lane->morsel);
+        lane->parts[i].streams = true;
+        if (!rowset_spill(&lane->parts[i], error))
+            return false;
+    }
+    return true;
+}
+
+bool lane_spill(Run *run, Lane *lane, GError **error)
+{
+    if (!lane->started || run->sink.never_spills)
+        return true;
+    run->spilled = true;
+    bool sound = (run->sink.spill ? run->sink.spill : start_streaming)(run, lane, error);
+    grant_shrink(&lane->grant, 0);
+    return sound;
+}
+
+/* A lane spills once at most for each tuple, or one that needs two pages might never get both. */
+static bool may_spill(const Run *run, Lane *lane)
+{
+    if (run->sink.never_spills || lane->sunk == lane->sunk_when_spilled)
+        return false;
+    lane->sunk_when_spilled = lane->sunk;
+    return true;
+}
+
+bool lane_heed_manager(Run *run, Lane *lane, GError **error)
+{
+    bool shrinks =
+        !lane->parts->streams && mem_shrink_wanted(lane->grant.account) && excess(run, lane, 0);
+    return !shrinks || !may_spill(run, lane) || lane_spill(run, lane, error);
 }
 
 bool lane_add_page(Run *run, Lane *lane, GError **error)
 {
-    (void)run;
     KernelFrame *frame = &lane->frame;
     RowSet *set = frame->starved == &frame->heap ? &lane->heap
                                                  : &lane->parts[frame->starved - frame->cursors];
-    return rowset_refill(set, frame->starved, frame->wanted, lane->morsel, error);
+    rowset_seal(set, frame->starved, lane->morsel);
+    size_t page = MAX((size_t)frame->wanted, run->execution->home.page_bytes);
+    if (!set->streams && !grant_cover(&lane->grant, excess(run, lane, page)) &&
+        may_spill(run, lane) && !lane_spill(run, lane, error))
+        return false;
+    return lane_heed_manager(run, lane, error) &&
+           rowset_refill(set, frame->starved, frame->wanted, lane->morsel, error);
 }
 
 bool frame_failure(const KernelFrame *frame, GError **error)
@@ -83,7 +130,11 @@ static bool provide(Run *run, Lane *lane, KernelStatus status, GError **error)
     case KERNEL_FAILED:
         return frame_failure(&lane->frame, error);
     case KERNEL_NEED_SCRATCH:
-        return grow_scratch(lane, 2 * lane->frame.context.scratch_wanted, error);
+        if (lane->frame.context.scratch_wanted > MAX_SCRATCH_BYTES)
+            return error_set(error, ERROR_SQL,
+                             "the text made for one row passes the limit of 1 GiB");
+        return grow_scratch(lane, MIN(2 * lane->frame.context.scratch_wanted, MAX_SCRATCH_BYTES),
+                            error);
     case KERNEL_NEED_PAGE:
         return (run->sink.need_page ? run->sink.need_page : lane_add_page)(run, lane, error);
     case KERNEL_NEED_SLOTS:
@@ -126,7 +177,10 @@ bool lane_drive(Run *run, Lane *lane, const Morsel *morsel, GError **error)
     const Table *table = run->pipeline->table;
     int chunk_count = table ? run->pipeline->chunks.count : 0, pinned = 0;
     const void **columns = (const void **)lane->frame.columns;
-    columns[0] = morsel->rows;
+    columns[0] =
+        morsel->set ? reader_rows(&lane->reader, morsel->set, morsel->span, error) : morsel->rows;
+    if (morsel->set && !columns[0])
+        return false;
     for (; pinned < chunk_count; pinned++) {
         int column = (int)(run->pipeline->chunks.items[pinned] - table->columns);
         if (!chunk_pin(table, column, morsel->fragment, run->execution->job, &lane->pins[pinned],
@@ -140,5 +194,5 @@ bool lane_drive(Run *run, Lane *lane, const Morsel *morsel, GError **error)
     bool done = pinned == chunk_count && drive_stages(run, lane, error);
     while (pinned > 0)
         chunk_unpin(table, &lane->pins[--pinned]);
-    return done;
+    return done && (!run->rewrites_source || reader_write_back(&lane->reader, error));
 }

@@ -54,39 +54,42 @@ static void add_pieces(GArray *morsels, Morsel whole, int64_t max_rows)
 int64_t source_row_count(const Execution *execution, const Pipeline *pipeline)
 {
     if (pipeline->source)
-        return execution->views[pipeline->source->id].row_count;
+        return view_of(execution, pipeline->source)->row_count;
     return pipeline->table ? pipeline->table->row_count : pipeline->dictionary->count;
 }
 
-static bool probes_an_empty_table(const Execution *execution, const Pipeline *pipeline)
+bool probes_an_empty_table(const Execution *execution, const Pipeline *pipeline)
 {
     ARRAY_EACH (op, pipeline->operators)
-        if (operator_drops_unmatched(op) && execution->views[op->table->id].row_count == 0)
+        if (operator_drops_unmatched(op) && view_of(execution, op->table)->row_count == 0)
             return true;
     return false;
 }
 
-GArray *morsels_of(const Execution *execution, const Pipeline *pipeline, int64_t max_rows)
+GArray *morsels_of_rows(const RowSet *rows, int64_t max_rows)
 {
     GArray *morsels = g_array_new(false, false, sizeof(Morsel));
-    if (probes_an_empty_table(execution, pipeline))
-        return morsels;
+    for (int i = 0; i < rowset_span_count(rows); i++) {
+        const Span *span = rowset_span(rows, i);
+        add_pieces(morsels, (Morsel){.set = rows, .span = span, .end = span->count}, max_rows);
+    }
+    return morsels;
+}
+
+GArray *morsels_of(const Execution *execution, const Pipeline *pipeline, int64_t max_rows)
+{
     const Table *table = pipeline->table;
-    const StepResult *source = pipeline->source ? &execution->results[pipeline->source->id] : NULL;
-    if (table) {
-        for (int i = 0; i < table->fragment_count; i++)
-            if (fragment_may_pass(pipeline, i))
-                add_pieces(morsels, (Morsel){.fragment = i, .end = table->fragment_rows[i]},
-                           max_rows);
-    } else if (source && !source->entries) {
-        for (int i = 0; i < rowset_span_count(&source->rows); i++) {
-            const Span *span = rowset_span(&source->rows, i);
-            add_pieces(morsels, (Morsel){.rows = span->rows, .end = span->count}, max_rows);
-        }
-    } else {
+    const StepResult *source = pipeline->source ? result_of(execution, pipeline->source) : NULL;
+    if (source && !source->entries)
+        return morsels_of_rows(&source->rows, max_rows);
+    GArray *morsels = g_array_new(false, false, sizeof(Morsel));
+    if (!table) {
         const void *rows = source ? source->entries : pipeline->dictionary->block;
         add_pieces(morsels, (Morsel){.rows = rows, .end = source_row_count(execution, pipeline)},
                    max_rows);
     }
+    for (int i = 0; table && i < table->fragment_count; i++)
+        if (fragment_may_pass(pipeline, i))
+            add_pieces(morsels, (Morsel){.fragment = i, .end = table->fragment_rows[i]}, max_rows);
     return morsels;
 }

@@ -23,6 +23,7 @@ typedef struct {
 } Word;
 
 struct Ordering {
+    OrderList keys;
     ARRAY(Word) words;
 };
 
@@ -35,7 +36,7 @@ typedef struct {
 
 typedef struct {
     const Ordering *ordering;
-    const Job *job; /* may be NULL */
+    const Job *job;
     SortEntry *entries, *spare;
     GArray *stretches;
     Stretch filling;
@@ -47,6 +48,24 @@ int order_compare_values(const OrderKey *key, Value a, Value b)
         return key->nulls_first ? b.null - a.null : a.null - b.null;
     int order = datum_compare(key->slot->field.form.type, a.as, b.as);
     return key->descending ? (order < 0) - (order > 0) : order;
+}
+
+int ordering_compare(const void *ordering, const uint8_t *a, const uint8_t *b)
+{
+    ARRAY_EACH (key, ((const Ordering *)ordering)->keys) {
+        const Field *field = &key->slot->field;
+        int order;
+        if (form_is_integer(&field->form) && !field->form.nullable) {
+            Int128 x = form_load(a + field->offset, field->form.width),
+                   y = form_load(b + field->offset, field->form.width);
+            order = key->descending ? (x < y) - (x > y) : (x > y) - (x < y);
+        } else {
+            order = order_compare_values(key, field_read(field, a), field_read(field, b));
+        }
+        if (order)
+            return order;
+    }
+    return 0;
 }
 
 static UInt128 highest_rank(const Form *form)
@@ -63,6 +82,7 @@ static int rank_bits(const Form *form)
 Ordering *ordering_new(Arena *arena, OrderList keys)
 {
     Ordering *ordering = ARENA_NEW(arena, Ordering);
+    ordering->keys = keys;
     ARRAY_EACH (key, keys) {
         const Form *form = &key->slot->field.form;
         Word word = {form->type.kind == TYPE_DOUBLE ? WORD_REAL : WORD_TEXT, key, 1, 64};
@@ -161,16 +181,21 @@ static void push_ties(const Sorter *sorter, GArray *stack, Stretch ties)
         g_array_append_val(stack, ties);
 }
 
-static void sort_short(const Sorter *sorter, GArray *stack, Stretch stretch)
+static void insert_in_order(SortEntry *entries, int64_t count)
 {
-    SortEntry *entries = sorter->entries + stretch.begin;
-    for (int64_t i = 1; i < stretch.count; i++) {
+    for (int64_t i = 1; i < count; i++) {
         SortEntry moving = entries[i];
         int64_t place = i;
         for (; place > 0 && entries[place - 1].key > moving.key; place--)
             entries[place] = entries[place - 1];
         entries[place] = moving;
     }
+}
+
+static void sort_short(const Sorter *sorter, GArray *stack, Stretch stretch)
+{
+    SortEntry *entries = sorter->entries + stretch.begin;
+    insert_in_order(entries, stretch.count);
     for (int64_t first = 0, end = 1; first < stretch.count; first = end++) {
         while (end < stretch.count && entries[end].key == entries[first].key)
             end++;
@@ -210,8 +235,13 @@ static void refine(const Sorter *sorter, GArray *stack, Stretch stretch)
     }
     const SortEntry *entries = sorter->entries + stretch.begin;
     uint64_t differing = 0;
-    for (int64_t i = 1; i < stretch.count; i++)
+    bool rising = true;
+    for (int64_t i = 1; i < stretch.count; i++) {
         differing |= entries[i].key ^ entries[0].key;
+        rising &= entries[i].key > entries[i - 1].key;
+    }
+    if (rising)
+        return;
     if (differing)
         split(sorter, stack, stretch, differing);
     else
@@ -233,7 +263,7 @@ static bool finish_stretch(void *context, int64_t index, int lane, GError **erro
     g_array_append_val(stack, g_array_index(sorter->stretches, Stretch, index));
     while (stack->len) {
         Stretch stretch = pop(stack);
-        if (stretch.count > BATCH_ROWS && sorter->job && !job_continues(sorter->job, error))
+        if (stretch.count > BATCH_ROWS && !job_continues(sorter->job, error))
             return false;
         if (!stretch.filled)
             fill(sorter, stretch);
@@ -273,31 +303,31 @@ static bool sort_on_lanes(Sorter *sorter, Execution *execution, int64_t count, G
     return exec_tasks(execution, count, sorter->stretches->len, finish_stretch, sorter, error);
 }
 
-SortEntry *ordering_sort(const Ordering *ordering, Execution *execution, const RowSet *rows,
-                         RowSet *owner, GError **error)
+SortEntry *ordering_sort(const Ordering *ordering, Execution *execution, RowSet *rows,
+                         bool parallel, GError **error)
 {
     size_t size = (size_t)rows->count * sizeof(SortEntry);
-    SortEntry *entries = rowset_block(owner, size, error), *next = entries;
+    SortEntry *entries = rowset_block(rows, size, error), *next = entries;
     if (!entries)
         return NULL;
     for (int i = 0; i < rowset_span_count(rows); i++) {
-        const Span *span = rowset_span(rows, i);
-        for (int64_t row = 0; row < span->count; row++)
-            *next++ = (SortEntry){0, span->rows + row * rows->step->row_size};
+        uint8_t *row = rowset_rows(rows, rowset_span(rows, i));
+        for (int n = rowset_span(rows, i)->count; n > 0; n--, row += rows->shape.size)
+            *next++ = (SortEntry){0, row};
     }
-    if (rows->count < 2 || !ordering->words.count)
+    if (rows->count < 2)
         return entries;
 
-    RowSet temporary = rowset_new(rows->account, rows->step);
+    RowSet temporary = rowset_like(rows);
     g_autoptr(GArray) stretches = g_array_new(false, false, sizeof(Stretch));
     g_array_append_vals(stretches, &(Stretch){.count = rows->count}, 1);
     Sorter sorter = {.ordering = ordering,
-                     .job = execution ? execution->job : NULL,
+                     .job = execution->job,
                      .entries = entries,
                      .spare = rowset_block(&temporary, size, error),
                      .stretches = stretches};
-    bool sorted = sorter.spare && (execution ? sort_on_lanes(&sorter, execution, rows->count, error)
-                                             : finish_stretch(&sorter, 0, 0, error));
+    bool sorted = sorter.spare && (parallel ? sort_on_lanes(&sorter, execution, rows->count, error)
+                                            : finish_stretch(&sorter, 0, 0, error));
     rowset_clear(&temporary);
     return sorted ? entries : NULL;
 }

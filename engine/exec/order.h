@@ -1,4 +1,4 @@
-/* Puts rows in the order of a step's keys. The sort is stable. */
+/* Puts rows in the order of a step's keys. */
 #pragma once
 
 #include "engine/exec/run.h"
@@ -8,10 +8,16 @@ typedef struct Ordering Ordering;
 
 Ordering *ordering_new(Arena *arena, OrderList keys);
 
-/* Entries for all of `rows`, in order, in memory that `owner` holds. With `execution`, on all
- * lanes; without, on the calling thread. */
-SortEntry *ordering_sort(const Ordering *ordering, Execution *execution, const RowSet *rows,
-                         RowSet *owner, GError **error);
+/* The memory that sorting takes for each row. */
+enum { SORT_BYTES_A_ROW = 2 * sizeof(SortEntry) };
+
+/* Entries for all of `rows`, which are in memory, in order, in a block of `rows`. It works on all
+ * lanes if `parallel`, and else on the calling thread. */
+SortEntry *ordering_sort(const Ordering *ordering, Execution *execution, RowSet *rows,
+                         bool parallel, GError **error);
+
+/* A RowCompare. */
+int ordering_compare(const void *ordering, const uint8_t *a, const uint8_t *b);
 
 /* Below, at or above zero, as `a` comes before `b`, with it or after. */
 int order_compare_values(const OrderKey *key, Value a, Value b);

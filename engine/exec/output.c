@@ -27,13 +27,12 @@ static bool format_page(Run *run, Lane *lane, GError **error)
 {
     Output *output = run->context;
     RowSet *rows = lane->parts;
-    rowset_seal(rows, lane->frame.cursors, 0);
-    bool formatted =
-        rows->count == 0 || writer_format(output->writer, rowset_span(rows, 0)->rows, rows->count,
-                                          run->step->row_size, buffer_of(run, lane), error);
+    rowset_close(rows, lane->frame.cursors, 0);
+    bool formatted = rows->count == 0 ||
+                     writer_format(output->writer, rowset_rows(rows, rowset_span(rows, 0)),
+                                   rows->count, run->step->row_size, buffer_of(run, lane), error);
     run->execution->request.counters->rows += rows->count;
     rowset_clear(rows);
-    lane->frame.cursors[0] = (PageCursor){0};
     return formatted;
 }
 
@@ -107,7 +106,10 @@ bool exec_output(Execution *execution, Step *step, GError **error)
     Run run = {.execution = execution,
                .step = step,
                .pipeline = step->pipelines.items[0],
-               .sink = {.need_page = next_page, .end_morsel = end_morsel, .abandon = abandon},
+               .sink = {.need_page = next_page,
+                        .end_morsel = end_morsel,
+                        .abandon = abandon,
+                        .never_spills = true},
                .context = &output,
                .morsel_rows = MORSEL_ROWS};
     bool done =

@@ -1,8 +1,5 @@
 /* Runs one pipeline on all lanes: run_open, run_source, run_gather, run_close. */
-#include "engine/exec/run.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "engine/exec/join.h"
 
 enum {
     MAX_MORSEL_ROWS = 64 << 10,
@@ -29,7 +26,7 @@ static int64_t estimate_work(const Execution *execution, const Pipeline *pipelin
     double work = (double)source_row_count(execution, pipeline);
     ARRAY_EACH (op, pipeline->operators)
         if (op->table && !op->keys.count)
-            work *= (double)MAX(execution->views[op->table->id].row_count, 1);
+            work *= (double)MAX(view_of(execution, op->table)->row_count, 1);
     return (int64_t)MIN(MAX(work, pipeline->estimated_rows), MAX_WORK);
 }
 
@@ -45,7 +42,8 @@ static Lane *lane_new(const Run *run, int index)
     int stages = run->kernel->stages.count, chunks = run->pipeline->chunks.count;
     Lane *lane = lane_array(arena, 1, sizeof(Lane));
     lane->index = index;
-    lane->heap = lane->working = rowset_new(run->execution->job->account, run->step);
+    lane->heap = lane->working = rowset_like(&result_of(run->execution, run->step)->rows);
+    lane->grant.account = run->execution->job->account;
     lane->parts = ARENA_ARRAY(arena, RowSet, run->partitions);
     for (int i = 0; i < run->partitions; i++)
         lane->parts[i] = lane->heap;
@@ -62,6 +60,8 @@ bool run_open(Run *run, GError **error)
     pthread_mutex_init(&run->lock, NULL);
     run->partitions = MAX(run->partitions, 1);
     run->last_wanted = INT64_MAX;
+    if (!joins_prepare(run, error))
+        return false;
     run->work = estimate_work(run->execution, run->pipeline);
     KernelSpec spec = {request->dag,          run->step,   run->pipeline,
                        run->execution->views, run->direct, run->work};
@@ -85,7 +85,7 @@ void run_close(Run *run)
                     run->lanes[i]->stage_rows[stage];
         lane_free(run, run->lanes[i]);
     }
-    g_clear_pointer(&run->morsels, g_array_unref);
+    joins_release(run);
     kernel_release(run->execution->request.compiler, run->kernel);
     pthread_mutex_destroy(&run->lock);
 }
@@ -115,51 +115,110 @@ static bool run_morsel(void *context, int64_t index, int lane_index, GError **er
     Run *run = context;
     Lane *lane = run->lanes[lane_index];
     const Morsel *morsel = &g_array_index(run->morsels, Morsel, index);
-    if (run->row_limit && !is_wanted(run, index))
+    int64_t number = run->morsels_before + index, sunk_before = lane->sunk;
+    if (run->row_limit && !is_wanted(run, number))
         return true;
-    int64_t sunk_before = lane->sunk;
-    lane->morsel = index;
+    lane->morsel = number;
     if (!lane_start(run, lane, error) || !lane_drive(run, lane, morsel, error) ||
-        (run->sink.end_morsel && !run->sink.end_morsel(run, lane, error))) {
+        !(run->sink.end_morsel ? run->sink.end_morsel : lane_heed_manager)(run, lane, error)) {
         if (run->sink.abandon)
             run->sink.abandon(run);
         return false;
     }
     if (run->partitions == 1)
-        rowset_seal(lane->parts, lane->frame.cursors, index);
+        rowset_seal(lane->parts, lane->frame.cursors, number);
     if (run->row_limit)
-        note_finished(run, index, lane->sunk - sunk_before);
+        note_finished(run, number, lane->sunk - sunk_before);
     if (run->pipeline->table)
         run->execution->job->work_done += (uint64_t)(morsel->end - morsel->begin);
     return true;
 }
 
+static int64_t work_for_each_row(const Run *run)
+{
+    return MAX(run->work / MAX(source_row_count(run->execution, run->pipeline), 1), 1);
+}
+
+static int64_t morsel_size(const Run *run, int64_t rows)
+{
+    /* A page that is written back must be one lane's. */
+    if (run->rewrites_source)
+        return INT32_MAX;
+    int64_t least = MIN_SHARED_WORK / 2 / work_for_each_row(run) + 1;
+    int64_t size = MAX(rows / run->lane_count / MORSELS_A_LANE, least);
+    return MIN(size, run->morsel_rows ? run->morsel_rows : MAX_MORSEL_ROWS);
+}
+
+/* Frees `morsels`. */
+static bool run_morsels(Run *run, GArray *morsels, GError **error)
+{
+    int64_t rows = 0;
+    for (guint i = 0; i < morsels->len; i++)
+        rows += g_array_index(morsels, Morsel, i).end - g_array_index(morsels, Morsel, i).begin;
+    run->pipeline->source_rows += rows;
+    for (int i = 0; i < run->lane_count; i++)
+        run->lanes[i]->reader.set = NULL;
+    bool alone = run->step->in_order || run->step->kind == STEP_LOOKUP;
+    run->morsels = morsels;
+    bool done = exec_tasks(run->execution, alone ? 0 : rows * work_for_each_row(run), morsels->len,
+                           run_morsel, run, error);
+    run->morsels_before += morsels->len;
+    g_clear_pointer(&run->morsels, g_array_unref);
+    return done;
+}
+
+bool run_rows(Run *run, const RowSet *rows, GError **error)
+{
+    return run_morsels(run, morsels_of_rows(rows, morsel_size(run, rows->count)), error);
+}
+
+static bool spill_lane(void *context, int64_t index, int lane, GError **error)
+{
+    (void)lane;
+    Run *run = context;
+    return lane_spill(run, run->lanes[index], error);
+}
+
+bool run_spill(Run *run, GError **error)
+{
+    bool holds_grant = false;
+    for (int i = 0; i < run->lane_count; i++)
+        holds_grant |= run->lanes[i]->grant.bytes > 0;
+    return !holds_grant ||
+           job_parallel(run->execution->job, run->lane_count, spill_lane, run, error);
+}
+
+static bool take_source(Run *run, GError **error)
+{
+    Execution *execution = run->execution;
+    Pipeline *pipeline = run->pipeline;
+    if (pipeline->operators.count && pipeline->operators.items->is_staged)
+        return join_staged(run, error);
+    if (probes_an_empty_table(execution, pipeline))
+        return true;
+    Feed *feed = pipeline->source ? result_of(execution, pipeline->source)->feed : NULL;
+    if (feed)
+        return feed(execution, pipeline->source, run, error);
+    int64_t size = morsel_size(run, source_row_count(execution, pipeline));
+    return run_morsels(run, morsels_of(execution, pipeline, size), error);
+}
+
 bool run_source(Run *run, GError **error)
 {
-    int64_t rows = source_row_count(run->execution, run->pipeline);
-    int64_t least = MIN_SHARED_WORK / 2 / MAX(run->work / MAX(rows, 1), 1) + 1;
-    int64_t size = MAX(rows / run->lane_count / MORSELS_A_LANE, least);
-    size = MIN(size, run->morsel_rows ? run->morsel_rows : MAX_MORSEL_ROWS);
-    run->morsels = morsels_of(run->execution, run->pipeline, size);
-    for (guint i = 0; i < run->morsels->len; i++) {
-        const Morsel *morsel = &g_array_index(run->morsels, Morsel, i);
-        run->pipeline->source_rows += morsel->end - morsel->begin;
-    }
-    bool alone = run->step->in_order || run->step->kind == STEP_LOOKUP;
-    return exec_tasks(run->execution, alone ? 0 : run->work, run->morsels->len, run_morsel, run,
-                      error);
+    return take_source(run, error) &&
+           (!run->spilled ||
+            job_parallel(run->execution->job, run->lane_count, spill_lane, run, error));
 }
 
 void run_gather(Run *run, int partition, RowSet *into)
 {
-    RowSet gathered = rowset_new(into->account, into->step);
+    RowSet gathered = rowset_like(into);
     for (int i = 0; i < run->lane_count; i++) {
         Lane *lane = run->lanes[i];
         if (!lane->started)
             continue;
-        rowset_seal(&lane->parts[partition], &lane->frame.cursors[partition], lane->morsel);
+        rowset_close(&lane->parts[partition], &lane->frame.cursors[partition], lane->morsel);
         rowset_take(&gathered, &lane->parts[partition]);
-        lane->frame.cursors[partition] = (PageCursor){0};
     }
     rowset_sort_spans(&gathered);
     rowset_take(into, &gathered);
@@ -168,8 +227,8 @@ void run_gather(Run *run, int partition, RowSet *into)
 bool run_into(Run *run, RowSet *into, GError **error)
 {
     bool done = run_open(run, error) && run_source(run, error);
-    if (done)
-        run_gather(run, 0, into);
+    for (int i = 0; done && i < run->partitions; i++)
+        run_gather(run, i, &into[i]);
     run_close(run);
     return done;
 }

@@ -1,36 +1,32 @@
-/* What the steps share: the query's results so far, and the running of one pipeline.
+/* The running of one pipeline.
  *
  * A Run cuts the pipeline's source into morsels, which the lanes take in order. A lane drives the
- * kernel's stages over its morsel, and gives the kernel whatever it stops for. */
+ * kernel's stages over its morsel, and gives the kernel whatever it stops for. Each lane asks for
+ * the memory that its rows need as they grow, and spills them when it is refused or asked to
+ * shrink.
+ */
 #pragma once
 
-#include "engine/exec/exec.h"
-#include "engine/exec/rows.h"
+#include "engine/exec/result.h"
 
 #include <pthread.h>
 
+/* Some rows of the source: of a table's fragment, of a span, or at `rows`. */
 typedef struct {
-    RowSet rows;
-    SortEntry *entries; /* of a sorted result, whose view has their count; held by `rows` */
-} StepResult;
-
-typedef struct {
-    ExecRequest request;
-    Job *job;
-    StepResult *results; /* by step */
-    StepView *views;
-} Execution;
-
-/* Some rows of the source. */
-typedef struct {
-    const void *rows; /* or entries, or a dictionary; NULL for a table */
     int fragment;
+    const RowSet *set;
+    const Span *span;
+    const void *rows; /* sort entries, or a dictionary */
     int64_t begin, end;
 } Morsel;
 
-/* `max_rows` bounds each. Fragments whose ranges rule out the first filter are left out. */
+/* `max_rows` bounds each. Fragments whose ranges rule out the first filter are left out. The source
+ * must be finished. */
 GArray *morsels_of(const Execution *execution, const Pipeline *pipeline, int64_t max_rows);
+GArray *morsels_of_rows(const RowSet *rows, int64_t max_rows);
+/* Of an unfinished source, a bound. */
 int64_t source_row_count(const Execution *execution, const Pipeline *pipeline);
+bool probes_an_empty_table(const Execution *execution, const Pipeline *pipeline);
 
 typedef struct {
     KernelFrame frame;
@@ -41,27 +37,34 @@ typedef struct {
     RowSet *parts;  /* one for each cursor */
     RowSet heap;    /* holds the text of aggregate states */
     RowSet working; /* holds its batches, and whatever else goes with the run */
+    Grant grant;    /* for its rows, beyond the allowance */
+    int64_t sunk_when_spilled;
+    PageReader reader;
     Batch **batches;
     int64_t *stage_rows;
     PoolPin *pins;
 } Lane;
 
-typedef struct Run Run;
+typedef bool LaneHook(Run *run, Lane *lane, GError **error);
 
 /* Where a step differs from one that only appends rows. Any may be NULL. */
 typedef struct {
-    bool (*start)(Run *run, Lane *lane, GError **error); /* before the lane's first morsel */
-    bool (*need_page)(Run *run, Lane *lane, GError **error);
-    bool (*need_slots)(Run *run, Lane *lane, GError **error);
-    bool (*end_morsel)(Run *run, Lane *lane, GError **error);
+    LaneHook *start; /* before the lane's first morsel */
+    LaneHook *need_page, *need_slots;
+    /* Writes out all of the lane's rows. Without it, a lane that has spilled once goes on writing
+     * each page as it fills. */
+    LaneHook *spill;
+    LaneHook *end_morsel;
     void (*abandon)(Run *run); /* a morsel has failed, and will never end */
+    size_t row_overhead;       /* what each row will need besides its page */
+    bool never_spills;
 } Sink;
 
 struct Run {
     /* Set by the caller. */
     Execution *execution;
     Step *step;
-    Pipeline *pipeline;
+    Pipeline *pipeline; /* run_open may cut it, and leave the rest here */
     Sink sink;
     void *context;
     int partitions;      /* a power of two; 0 is 1 */
@@ -73,19 +76,27 @@ struct Run {
     int64_t work;
     int lane_count;
     Lane **lanes;
-    GArray *morsels;
+    atomic_bool spilled;
+    bool
+        rewrites_source; /* the kernel changes the source's spilled pages, which are written back */
+    GArray *morsels;     /* those under way */
+    int64_t morsels_before;
     pthread_mutex_t lock; /* for the next three */
     int64_t rows_made, last_finished, last_wanted;
 };
 
-/* Compiles the pipeline. run_close is due whether or not this succeeds. */
+/* Gets the pipeline's join tables ready, and compiles it. run_close is due even if this fails. */
 bool run_open(Run *run, GError **error);
 void run_close(Run *run);
-/* Runs all of the source. */
+/* Runs all of the source. If any lane has spilled by then, all have. */
 bool run_source(Run *run, GError **error);
+/* Runs one part of a source that is fed. */
+bool run_rows(Run *run, const RowSet *rows, GError **error);
+/* Between parts: makes the lanes that hold a grant give it back. */
+bool run_spill(Run *run, GError **error);
 /* Moves the lanes' rows of one partition to the end of `into`, in the source's order. */
 void run_gather(Run *run, int partition, RowSet *into);
-/* All four of the above, for a step with one partition. */
+/* Opens, runs, gathers and closes. `into` has a set for each partition. */
 bool run_into(Run *run, RowSet *into, GError **error);
 
 /* For a caller that has morsels of its own. */
@@ -94,6 +105,9 @@ bool lane_drive(Run *run, Lane *lane, const Morsel *morsel, GError **error);
 void lane_free(Run *run, Lane *lane);
 /* What a Sink does if it has no need_page. */
 bool lane_add_page(Run *run, Lane *lane, GError **error);
+bool lane_spill(Run *run, Lane *lane, GError **error);
+/* Spills if the manager wants memory back, and the lane has some to give. */
+bool lane_heed_manager(Run *run, Lane *lane, GError **error);
 /* Turns a KERNEL_FAILED into the error, and returns false. */
 bool frame_failure(const KernelFrame *frame, GError **error);
 
@@ -106,11 +120,10 @@ typedef bool StepFunc(Execution *execution, Step *step, GError **error);
 StepFunc exec_values, exec_collect, exec_lookup, exec_build, exec_group, exec_sort, exec_window,
     exec_output;
 
+/* Runs the step's one pipeline into `count` partitions of its result. */
+bool exec_partitioned(Execution *execution, Step *step, int count, GError **error);
+
 /* Runs the first pipeline of a GROUP step on the devices, if it is best placed there, and leaves
  * its partial groups in `partial`. If `*placed` comes back false, it is for the CPU to do. */
 bool exec_on_devices(Execution *execution, Step *step, RowSet *partial, bool *placed,
                      GError **error);
-
-/* Runs the step's pipeline and sorts its rows by its keys, into its StepResult. The run is left
- * open. */
-bool sort_input(Run *run, GError **error);

@@ -1,62 +1,184 @@
-/* The SORT step. Rows stay where the kernel put them, and the result is an array that points to
- * them in order. Under a LIMIT each lane keeps only its best rows, and the last of those is the
- * cutoff by which its kernel turns others away. */
-#include "engine/exec/order.h"
+/* The SORT step. In memory, rows stay where the kernel put them, and the result is an array that
+ * points to them in order. A lane that spills writes its rows as a sorted run, and the runs are
+ * merged as they are read.
+ *
+ * Under a LIMIT each lane keeps only its best rows, and the last of those is the cutoff by which
+ * its kernel turns others away. */
+#include "engine/exec/sort.h"
 
-static bool start_without_cutoff(Run *run, Lane *lane, GError **error)
+#include "engine/exec/feed.h"
+
+static int64_t rows_wanted(const Step *step)
 {
-    (void)run;
-    lane->frame.cutoff = rowset_null_row(&lane->working, error);
-    return lane->frame.cutoff;
+    return step->limit < 0 ? INT64_MAX : step->offset + step->limit;
 }
 
-static bool prune_or_add_page(Run *run, Lane *lane, GError **error)
+/* Replaces `rows`, which are in memory, by copies of the best of them, in order. `cursor` is left
+ * on the copies, and `*last` is the last of those. */
+static bool keep_best(Execution *execution, const Step *step, const Ordering *ordering,
+                      RowSet *rows, bool streams, PageCursor *cursor, const uint8_t **last,
+                      GError **error)
 {
-    enum { MIN_SURPLUS = 1024 };
-    int64_t keep = run->step->offset + run->step->limit;
-    RowSet *rows = lane->parts, best = rowset_new(rows->account, run->step);
-    PageCursor *cursor = lane->frame.cursors;
-    rowset_seal(rows, cursor, lane->morsel);
-    if (rows->count < 2 * keep + MIN_SURPLUS)
-        return lane_add_page(run, lane, error);
-    const SortEntry *entries = ordering_sort(run->context, NULL, rows, rows, error);
+    enum { ROWS_AHEAD = 16 };
+    RowSet best = rowset_like(rows);
+    best.streams = streams;
+    const SortEntry *entries = ordering_sort(ordering, execution, rows, false, error);
+    int64_t count = MIN(rows->count, rows_wanted(step));
     bool copied = entries;
-    *cursor = (PageCursor){0};
-    for (int64_t i = 0; copied && i < keep; i++) {
-        lane->frame.cutoff = rowset_copy(&best, cursor, entries[i].row, error);
-        copied = lane->frame.cutoff;
+    for (int64_t i = 0; copied && i < count; i++) {
+        __builtin_prefetch(entries[MIN(i + ROWS_AHEAD, count - 1)].row);
+        *last = rowset_copy(&best, cursor, entries[i].row, error);
+        copied = *last;
     }
     rowset_clear(rows);
     *rows = best;
     return copied;
 }
 
+/* Turns `rows`, which are in memory, into a run on disk. */
+static bool make_run(Execution *execution, const Step *step, const Ordering *ordering, RowSet *rows,
+                     GError **error)
+{
+    PageCursor cursor = {0};
+    const uint8_t *last;
+    bool sound = keep_best(execution, step, ordering, rows, true, &cursor, &last, error);
+    rowset_close(rows, &cursor, 0);
+    return sound && rowset_spill(rows, error);
+}
+
+static void add_run(StepResult *result, RowSet *run)
+{
+    if (!result->runs)
+        result->runs = runs_new();
+    g_array_append_vals(result->runs, run, 1);
+    *run = rowset_like(run);
+}
+
+static bool drop_cutoff(Run *run, Lane *lane, GError **error)
+{
+    lane->frame.cutoff = row_of_nulls(&lane->working, run->step, error);
+    return lane->frame.cutoff;
+}
+
+static bool spill_run(Run *run, Lane *lane, GError **error)
+{
+    rowset_close(lane->parts, lane->frame.cursors, lane->morsel);
+    if (!make_run(run->execution, run->step, run->context, lane->parts, error))
+        return false;
+    pthread_mutex_lock(&run->lock);
+    add_run(result_of(run->execution, run->step), lane->parts);
+    pthread_mutex_unlock(&run->lock);
+    return run->step->limit < 0 || drop_cutoff(run, lane, error);
+}
+
+static bool prune_or_add_page(Run *run, Lane *lane, GError **error)
+{
+    enum { MIN_SURPLUS = 1024 };
+    rowset_seal(lane->parts, lane->frame.cursors, lane->morsel);
+    if (lane->parts->count < 2 * rows_wanted(run->step) + MIN_SURPLUS)
+        return lane_add_page(run, lane, error);
+    rowset_close(lane->parts, lane->frame.cursors, lane->morsel);
+    return keep_best(run->execution, run->step, run->context, lane->parts, false,
+                     lane->frame.cursors, &lane->frame.cutoff, error);
+}
+
 bool sort_input(Run *run, GError **error)
 {
     Execution *execution = run->execution;
-    StepResult *result = &execution->results[run->step->id];
+    StepResult *result = result_of(execution, run->step);
+    StepView *view = view_of(execution, run->step);
     run->context = ordering_new(execution->request.arena, run->step->order);
+    run->sink.spill = spill_run;
+    run->sink.row_overhead += SORT_BYTES_A_ROW;
     if (!run_open(run, error) || !run_source(run, error))
         return false;
+    if (run->spilled) {
+        run->step->real.remark = "spilled, and merged as it was read";
+        for (guint i = 0; i < result->runs->len; i++)
+            view->row_count += g_array_index(result->runs, RowSet, i).count;
+        return true;
+    }
     run_gather(run, 0, &result->rows);
-    result->entries = ordering_sort(run->context, execution, &result->rows, &result->rows, error);
-    execution->views[run->step->id] = (StepView){.row_count = result->rows.count, .sorted = true};
+    result->entries = ordering_sort(run->context, execution, &result->rows, true, error);
+    *view = (StepView){.row_count = result->rows.count, .sorted = true};
     return result->entries;
+}
+
+bool sort_into_runs(Execution *execution, const Step *step, RowSet *rows, GError **error)
+{
+    const Ordering *ordering = ordering_new(execution->request.arena, step->order);
+    Grant grant = {execution->job->account, 0};
+    bool sound = true;
+    while (sound && rows->count) {
+        RowSet block = rowset_like(rows);
+        size_t bytes;
+        do {
+            rowset_take_page(&block, rows);
+            bytes = block.spilled_bytes + (size_t)block.count * SORT_BYTES_A_ROW +
+                    2 * execution->home.page_bytes;
+        } while (rows->count &&
+                 grant_cover(&grant, bytes - MIN(bytes, execution->request.budget.allowance)));
+        sound = rowset_restore(&block, error) && make_run(execution, step, ordering, &block, error);
+        add_run(result_of(execution, step), &block);
+        grant_shrink(&grant, 0);
+    }
+    return sound;
+}
+
+bool sort_merge(Execution *execution, const Step *step, int64_t max_rows, RowVisit *visit,
+                void *context, GError **error)
+{
+    GArray *runs = result_of(execution, step)->runs;
+    size_t page_bytes = execution->home.page_bytes,
+           allowed = execution->request.budget.allowance / 2;
+    Grant grant = {execution->job->account, 0};
+    grant_cover(&grant, runs->len * page_bytes - MIN(runs->len * page_bytes, allowed));
+    RunMerge merge = {.compare = ordering_compare,
+                      .order = ordering_new(execution->request.arena, step->order),
+                      .fan_in = (int)CLAMP((allowed + grant.bytes) / page_bytes, 2, INT_MAX),
+                      .max_rows = max_rows,
+                      .visit = visit,
+                      .context = context};
+    bool done = runs_merge(runs, &merge, error);
+    grant_shrink(&grant, 0);
+    return done;
+}
+
+typedef struct {
+    Feeder feeder;
+    int64_t to_skip;
+} Skipper;
+
+static bool skip_or_feed(void *context, const uint8_t *row, GError **error)
+{
+    Skipper *skipper = context;
+    return skipper->to_skip-- > 0 || feeder_add(&skipper->feeder, row, error);
+}
+
+static bool feed_sorted(Execution *execution, Step *step, Run *reader, GError **error)
+{
+    Skipper skipper = {feeder_new(execution, step, reader), step->offset};
+    bool merged = sort_merge(execution, step, rows_wanted(step), skip_or_feed, &skipper, error);
+    return feeder_finish(&skipper.feeder, merged, error);
 }
 
 bool exec_sort(Execution *execution, Step *step, GError **error)
 {
     if (step->limit == 0)
         return true;
+    StepResult *result = result_of(execution, step);
     Run run = {.execution = execution, .step = step, .pipeline = step->pipelines.items[0]};
     if (step->limit > 0)
-        run.sink = (Sink){.start = start_without_cutoff, .need_page = prune_or_add_page};
+        run.sink = (Sink){.start = drop_cutoff, .need_page = prune_or_add_page};
     bool done = sort_input(&run, error);
     run_close(&run);
     if (!done)
         return false;
-    int64_t *count = &execution->views[step->id].row_count, skipped = MIN(step->offset, *count);
-    execution->results[step->id].entries += skipped;
-    *count = step->limit < 0 ? *count - skipped : MIN(*count - skipped, step->limit);
+    int64_t *count = &view_of(execution, step)->row_count, skipped = MIN(step->offset, *count);
+    *count = MIN(*count, rows_wanted(step)) - skipped;
+    if (result->runs)
+        result->feed = feed_sorted;
+    else
+        result->entries += skipped;
     return true;
 }

@@ -167,7 +167,7 @@ Pipeline *lower_node(Lowering *lowering, const Node *node)
     return pipeline;
 }
 
-static GHashTable *map_new(Arena *arena)
+GHashTable *lower_map_new(Arena *arena)
 {
     return arena_own(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
 }
@@ -176,9 +176,9 @@ Dag *dag_from_plan(Arena *arena, const Plan *plan)
 {
     Lowering lowering = {.arena = arena,
                          .terms = terms_new(arena),
-                         .columns = map_new(arena),
-                         .shared = map_new(arena),
-                         .lookups = map_new(arena)};
+                         .columns = lower_map_new(arena),
+                         .shared = lower_map_new(arena),
+                         .lookups = lower_map_new(arena)};
     Step *output = step_new(&lowering, STEP_OUTPUT, plan->root, lower_node(&lowering, plan->root));
     ARRAY_EACH (column, plan->outputs) {
         Slot *slot = step_store(&lowering, output, lower_column(&lowering, *column));

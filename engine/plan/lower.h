@@ -43,6 +43,13 @@ void step_close(Lowering *lowering, Step *step);
 Slot *step_add_slot(Lowering *lowering, Step *step, Form form);
 /* The slot in which the step's one pipeline stores `term`. */
 Slot *step_store(Lowering *lowering, Step *step, Term *term);
+/* The same, for a slot that the step itself reads. */
+Slot *step_store_live(Lowering *lowering, Step *step, Term *term);
+void step_add_header(Lowering *lowering, Step *step, TermList keys);
+void step_add_flag(Lowering *lowering, Step *step);
+/* A last key that leaves no ties, so that the order is the same however the rows were shared out.
+ */
+void step_order_by_position(Lowering *lowering, Step *step);
 /* Gives the step a header, and stores its keys. */
 void step_set_keys(Lowering *lowering, Step *step, TermList keys);
 /* Stores `columns`, and binds them to where they will be found: in `stream`. */
@@ -56,5 +63,7 @@ void pipeline_filter(Lowering *lowering, Pipeline *pipeline, Term *condition, co
 /* Ends `pipeline` in a COLLECT step of the columns of `node`, and starts one from there. */
 Pipeline *pipeline_break(Lowering *lowering, Pipeline *pipeline, const Node *node);
 
+GHashTable *lower_map_new(Arena *arena);
+void step_lay_out(Arena *arena, Step *step);
 /* Drops what is never read, lays out the rows, and links the steps. */
 Dag *dag_finish(Lowering *lowering);

@@ -95,16 +95,6 @@ static ExprList lower_keys(Lowering *lowering, Join *join)
     return rest;
 }
 
-static void add_flag(Lowering *lowering, Join *join)
-{
-    Type boolean = {TYPE_BOOLEAN, 0};
-    Slot *flag = step_add_slot(lowering, join->table, form_of(boolean, (Range){0, 1}, false));
-    flag->live = true;
-    join->table->flag = flag;
-    ARRAY_PUSH(lowering->arena, join->built->assignments,
-               (Assignment){flag, term_boolean(lowering->terms, false)});
-}
-
 /* Where `column`, which the probe found in its stream, is when the table itself is the source. */
 static Term *in_table(Lowering *lowering, const Column *column)
 {
@@ -191,7 +181,7 @@ Pipeline *lower_join(Lowering *lowering, const Node *node)
     bool outer = join.probe.kind == OPERATOR_LEFT || join.probe.kind == OPERATOR_SINGLE;
     step_carry(lowering, join.table, join.built_columns, join.probe.stream, outer);
     if (join.keeps_built)
-        add_flag(lowering, &join);
+        step_add_flag(lowering, join.table);
     step_close(lowering, join.table);
     ARRAY_EACH (condition, rest)
         ARRAY_PUSH(lowering->arena, join.probe.conditions,

@@ -1,16 +1,9 @@
 /* Lowers the nodes that put rows in order: sorts, top-k and windows. */
 #include "engine/plan/lower.h"
 
-static Slot *store_live(Lowering *lowering, Step *step, Term *term)
-{
-    Slot *slot = step_store(lowering, step, term);
-    slot->live = true;
-    return slot;
-}
-
 static Slot *store_expr(Lowering *lowering, Step *step, const Expr *expr)
 {
-    return store_live(lowering, step, lower_expr(lowering, step->pipelines.items[0], expr));
+    return step_store_live(lowering, step, lower_expr(lowering, step->pipelines.items[0], expr));
 }
 
 static void add_order(Lowering *lowering, Step *step, SortKeyList keys)
@@ -19,10 +12,10 @@ static void add_order(Lowering *lowering, Step *step, SortKeyList keys)
         ARRAY_PUSH(
             lowering->arena, step->order,
             (OrderKey){store_expr(lowering, step, key->expr), key->descending, key->nulls_first});
+    step_order_by_position(lowering, step);
 }
 
-/* A top-k turns away rows whose first key is behind that of the last row it would keep. Its lanes
- * prune as they go, so ties are settled by position, as a full sort would settle them. */
+/* A top-k turns away rows whose first key is behind that of the last row it would keep. */
 static void add_cutoff(Lowering *lowering, Step *step, const SortKey *first)
 {
     Terms *terms = lowering->terms;
@@ -32,8 +25,6 @@ static void add_cutoff(Lowering *lowering, Step *step, const SortKey *first)
                                 lower_expr(lowering, pipeline, first->expr), cutoff);
     Term *known_behind = term_coalesce(terms, 2, (Term *[]){behind, term_boolean(terms, false)});
     pipeline_filter(lowering, pipeline, term_not(terms, known_behind), NULL);
-    ARRAY_PUSH(lowering->arena, step->order,
-               (OrderKey){.slot = store_live(lowering, step, term_position(terms))});
 }
 
 Pipeline *lower_sort(Lowering *lowering, const Node *node, const Node *limit)
@@ -80,7 +71,7 @@ static Form add_arguments(Lowering *lowering, Step *step, WindowTask *task)
         form = form_of(call->result->type, form.range, true); /* never coded */
     }
     ARRAY_EACH (arg, args)
-        ARRAY_PUSH(lowering->arena, task->args, store_live(lowering, step, *arg));
+        ARRAY_PUSH(lowering->arena, task->args, step_store_live(lowering, step, *arg));
     return form;
 }
 
@@ -103,17 +94,43 @@ static Term *add_window(Lowering *lowering, Step *step, const WindowCall *call)
     return result;
 }
 
+/* A row may be copied before its results are filled in, so their text must not be arbitrary. */
+static void clear_text_results(Lowering *lowering, Step *step, int first_slot)
+{
+    Pipeline *pipeline = step->pipelines.items[0];
+    for (int i = first_slot; i < step->slots.count; i++) {
+        Slot *slot = step->slots.items[i];
+        bool assigned = false;
+        ARRAY_EACH (assignment, pipeline->assignments)
+            assigned |= assignment->slot == slot;
+        if (!assigned && form_is_plain_text(&slot->field.form))
+            ARRAY_PUSH(lowering->arena, pipeline->assignments,
+                       (Assignment){slot, term_null(lowering->terms, slot->field.form.type)});
+    }
+}
+
 Pipeline *lower_window(Lowering *lowering, const Node *node)
 {
     const Node *input = node->inputs.items[0];
-    Step *step = step_new(lowering, STEP_WINDOW, node, lower_node(lowering, input));
+    Pipeline *pipeline = lower_node(lowering, input);
+    Step *step = step_new(lowering, STEP_WINDOW, node, pipeline);
+    TermList keys = {0};
     ARRAY_EACH (key, node->exprs)
+        ARRAY_PUSH(lowering->arena, keys, lower_expr(lowering, pipeline, *key));
+    if (keys.count && !node->order.count)
+        step_add_header(lowering, step, keys);
+    ARRAY_EACH (key, keys)
         ARRAY_PUSH(lowering->arena, step->order,
-                   (OrderKey){.slot = store_expr(lowering, step, *key)});
-    step->partition_count = node->exprs.count;
+                   (OrderKey){.slot = step_store_live(lowering, step, *key)});
+    step->partition_count = keys.count;
     add_order(lowering, step, node->order);
+    Range peers = {0, 2 * (Int128)pipeline->max_rows + 1};
+    step->peers = step_add_slot(lowering, step, form_of((Type){TYPE_INTEGER, 0}, peers, false));
+    step->peers->live = true;
+    int first_result = step->slots.count;
     ARRAY_EACH (call, node->windows)
         lower_bind(lowering, call->result, add_window(lowering, step, call));
+    clear_text_results(lowering, step, first_result);
     step_carry(lowering, step, node_columns(lowering->arena, input), 0, false);
     step_close(lowering, step);
     return pipeline_from(lowering, step);

@@ -38,17 +38,41 @@ Slot *step_store(Lowering *lowering, Step *step, Term *term)
     return slot;
 }
 
-void step_set_keys(Lowering *lowering, Step *step, TermList keys)
+Slot *step_store_live(Lowering *lowering, Step *step, Term *term)
+{
+    Slot *slot = step_store(lowering, step, term);
+    slot->live = true;
+    return slot;
+}
+
+void step_add_header(Lowering *lowering, Step *step, TermList keys)
 {
     Type integer = {TYPE_INTEGER, 0};
     step->header = step_add_slot(lowering, step, form_of(integer, type_range(integer), false));
     step->header->live = true;
     step->key_terms = keys;
-    ARRAY_EACH (key, keys) {
-        Slot *slot = step_store(lowering, step, *key);
-        slot->live = true;
-        ARRAY_PUSH(lowering->arena, step->keys, slot);
-    }
+}
+
+void step_add_flag(Lowering *lowering, Step *step)
+{
+    step->flag =
+        step_add_slot(lowering, step, form_of((Type){TYPE_BOOLEAN, 0}, (Range){0, 1}, false));
+    step->flag->live = true;
+    ARRAY_PUSH(lowering->arena, step->pipelines.items[0]->assignments,
+               (Assignment){step->flag, term_boolean(lowering->terms, false)});
+}
+
+void step_order_by_position(Lowering *lowering, Step *step)
+{
+    ARRAY_PUSH(lowering->arena, step->order,
+               (OrderKey){.slot = step_store_live(lowering, step, term_position(lowering->terms))});
+}
+
+void step_set_keys(Lowering *lowering, Step *step, TermList keys)
+{
+    step_add_header(lowering, step, keys);
+    ARRAY_EACH (key, keys)
+        ARRAY_PUSH(lowering->arena, step->keys, step_store_live(lowering, step, *key));
 }
 
 void step_carry(Lowering *lowering, Step *step, ColumnList columns, int stream, bool outer)

@@ -31,6 +31,10 @@ typedef struct {
     TermList keys;
     Term *keys_usable; /* false where a NULL rules out any match */
     Term *keys_match;
+    /* Its table did not fit, so it heads a pipeline that is run for one block of the table at a
+     * time. The source's flag, if it has one, says whether a tuple has met a match in an earlier
+     * block. */
+    bool is_staged;
     const Node *node;
     int64_t real_rows; /* counted as it runs */
 } Operator;
@@ -50,7 +54,10 @@ typedef struct {
     ARRAY(Operator) operators;
     ARRAY(Assignment) assignments;
     ARRAY(const TableColumn *) chunks; /* the columns that are read */
-    int stream_count;
+    int stream_count; /* 0: it has no tuples, and is compiled for a window's merges alone */
+    /* After a cut: terms of the streams below `first_stream`, and their slots in the source. */
+    int first_stream;
+    GHashTable *carried;
     int64_t max_rows; /* a true bound on the tuples that reach its end */
     double estimated_rows;
     int64_t source_rows; /* counted as it runs */
@@ -122,8 +129,9 @@ struct Step {
     SlotList slots;
     int row_size;
     ARRAY(int) text_offsets; /* of the live slots of plain text */
-    /* BUILD and GROUP: at offset 0, the keys' hash. A join table turns it into the link to the next
-     * row of the chain, and a group that was merged into another has 0. */
+    /* BUILD, GROUP and a WINDOW with no order: at offset 0, the keys' hash. A join table turns it
+     * into the link to the next row of the chain, and a group that was merged into another has 0.
+     */
     Slot *header;
     SlotList keys;        /* BUILD and GROUP; for OUTPUT and a CTE, the columns */
     TermList key_terms;   /* what the pipeline puts in them */
@@ -140,6 +148,8 @@ struct Step {
     OrderList order;     /* SORT and WINDOW */
     int partition_count; /* WINDOW: how many of those keys lead as the partition's */
     ARRAY(WindowTask) windows;
+    Slot *peers; /* WINDOW: 0 in a partition's first row, else 1 + twice the number of its peer
+                    group */
     int64_t offset, limit; /* COLLECT and SORT; a negative limit is none */
 
     /* Noted as it runs. */
@@ -155,10 +165,19 @@ struct Step {
 typedef struct {
     StepList steps; /* in the order in which they run; the last is the OUTPUT */
     Terms *terms;
+    bool constant_hash; /* for tests */
     const char **names; /* of the output's columns */
 } Dag;
 
 Dag *dag_from_plan(Arena *arena, const Plan *plan);
+
+/* Each returns the rest of the step's pipeline, whose source is a new step that is no part of the
+ * DAG. Before a probe, that is a BUILD of the tuples so far, hashed by the probe's keys; after it,
+ * a SORT that puts them back in the order of the first source. */
+Pipeline *pipeline_cut_before(Arena *arena, const Dag *dag, const Step *step,
+                              const Pipeline *pipeline, Operator *probe);
+Pipeline *pipeline_cut_after(Arena *arena, const Dag *dag, const Step *step,
+                             const Pipeline *pipeline, const Operator *probe);
 
 /* Appends the text of results/NAME.plan, with real figures for the steps that have run. */
 void dag_print(const Dag *dag, GString *out);

@@ -70,7 +70,7 @@ static int slot_alignment(const Slot *slot)
 }
 
 /* The widest come first, so that nothing is padded. Slots of one alignment keep their order. */
-static void lay_out(Arena *arena, Step *step)
+void step_lay_out(Arena *arena, Step *step)
 {
     int size = 0, row_alignment = 1;
     for (int alignment = 8; alignment >= 1; alignment /= 2)
@@ -106,7 +106,7 @@ Dag *dag_finish(Lowering *lowering)
     ARRAY_EACH (step, lowering->steps)
         if ((*step)->live) {
             (*step)->id = dag->steps.count;
-            lay_out(arena, *step);
+            step_lay_out(arena, *step);
             ARRAY_PUSH(arena, dag->steps, *step);
         }
     return dag;

@@ -16,15 +16,9 @@ typedef enum {
     KERNEL_NEED_SLOTS,   /* the group table is as full as it may be */
 } KernelStatus;
 
-/* The free middle of a page: rows grow up from its start, and their text down from its end. */
-typedef struct {
-    uint8_t *row, *text;
-} PageCursor;
-
-/* A hash's lowest 16 bits are its tag, the bits above them choose a partition, and the highest
- * choose a slot. Its lowest bit is set, so that it is never 0. Tables keep tags in the 16 bits that
- * a pointer leaves free. */
-enum { HASH_PARTITION_SHIFT = 16, POINTER_BITS = 48 };
+/* A hash's lowest bit is set, so that it is never 0. Tables keep its lowest 16 as a tag, in the
+ * bits that a pointer leaves free. */
+enum { POINTER_BITS = 48 };
 
 /* One thread's. */
 typedef struct {
@@ -90,7 +84,8 @@ typedef struct {
     double density;    /* the share of those keys that are present */
     const RankWord *words;
     const uint64_t *directory;
-    int shift;
+    int64_t shift;
+    int64_t is_last; /* no later block of rows could hold a match */
     const uint8_t *null_row;
 } JoinIndex;
 

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "engine/types/type.h"
+#include "spill/page.h"
 
 /* A text block of n values starts with n + 1 offsets (uint32_t), counted from the block's start,
  * and value i is the bytes between offsets i and i + 1. It is NULL, and empty, if offset i + 1 has
@@ -36,12 +37,6 @@ typedef struct {
     int width;                    /* 1, 2, 4, 8 or 16; sizeof(TextField) for plain text */
     bool nullable;
 } Form;
-
-/* Counted from the field itself, so that a page of rows can move, or be written out, as it is. */
-typedef struct __attribute__((packed, aligned(4))) {
-    int64_t distance;
-    int32_t length; /* -1: NULL */
-} TextField;
 
 /* One value's place in rows of a fixed size. */
 typedef struct {

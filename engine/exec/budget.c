@@ -1,0 +1,65 @@
+/* Works out a query's mandatory memory: what its neediest step takes when every request for more is
+ * refused. Where that is too much of the limit, the query runs on fewer lanes. */
+#include "engine/exec/exec.h"
+
+enum {
+    KIB = 1 << 10,
+    MIB = 1 << 20,
+    COMPILER_BYTES = 2 * MIB,
+    LANE_BYTES = 3 * MIB / 2, /* batches, scratch and the output's buffer */
+    /* The first partitioning costs no pass of its own, so it is made finer than a split. */
+    FIRST_EXTRA_BITS = 2,
+    MAX_FIRST_BITS = 8,
+    SPARE_PAGES = 32, /* beyond the open page of each partition */
+    TYPICAL_TEXT_BYTES = 64,
+};
+
+static size_t pinned_bytes(const Pipeline *pipeline)
+{
+    const Table *table = pipeline->table;
+    size_t most = 0;
+    for (int fragment = 0; table && fragment < table->fragment_count; fragment++) {
+        size_t bytes = 0;
+        ARRAY_EACH (chunk, pipeline->chunks)
+            bytes += chunk_size(table, (int)(*chunk - table->columns), fragment);
+        most = MAX(most, bytes);
+    }
+    return most + most / 4; /* blocks are rounded up */
+}
+
+static size_t page_bytes(const Config *config, int lanes)
+{
+    uint64_t a_lane = config->memory_limit / (uint64_t)lanes;
+    if (config->debug_page_bytes)
+        return (size_t)config->debug_page_bytes;
+    return a_lane >= UINT64_C(512) * MIB  ? 128 * KIB
+           : a_lane >= UINT64_C(24) * MIB ? 32 * KIB
+                                          : 8 * KIB;
+}
+
+ExecBudget exec_budget(const Config *config, const Dag *dag)
+{
+    size_t pinned = 0;
+    double largest = 0;
+    ARRAY_EACH (step, dag->steps) {
+        ARRAY_EACH (pipeline, (*step)->pipelines)
+            pinned = MAX(pinned, pinned_bytes(*pipeline));
+        int row_bytes = (*step)->row_size + (*step)->text_offsets.count * TYPICAL_TEXT_BYTES;
+        if ((*step)->kind != STEP_OUTPUT)
+            largest = MAX(largest, (double)(*step)->max_rows * row_bytes);
+    }
+    ExecBudget budget = {.partitions =
+                             1 << MIN(config->partition_bits + FIRST_EXTRA_BITS, MAX_FIRST_BITS)};
+    for (budget.lanes = config->threads;; budget.lanes--) {
+        budget.page_bytes = page_bytes(config, budget.lanes);
+        int pages = config->debug_page_bytes ? 1 : MAX(budget.partitions, 1 << 6) + SPARE_PAGES;
+        budget.allowance = (size_t)pages * budget.page_bytes;
+        size_t rows = (size_t)MIN((double)budget.allowance, largest);
+        /* One more allowance is for the partition, or the runs, that a spilled input is read from.
+         */
+        budget.mandatory =
+            (size_t)budget.lanes * (LANE_BYTES + pinned + rows) + rows + COMPILER_BYTES;
+        if (budget.lanes == 1 || budget.mandatory <= config->memory_limit / 2)
+            return budget;
+    }
+}

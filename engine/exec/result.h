@@ -1,0 +1,76 @@
+/* The results of a query's steps, and the memory that they take.
+ *
+ * An admitted query never waits for memory, so whatever it holds between steps can be spilled. A
+ * result that is too large to be finished in memory stays as partitions or runs, and is finished a
+ * part at a time as it is fed to the one pipeline that reads it. */
+#pragma once
+
+#include "engine/exec/exec.h"
+#include "mem/grant.h"
+#include "spill/rowset.h"
+
+typedef struct Execution Execution;
+typedef struct Run Run;
+
+/* Passes all of the step's rows to run_rows, in order if it has one. */
+typedef bool Feed(Execution *execution, Step *step, Run *reader, GError **error);
+
+typedef struct {
+    RowSet rows;
+    SortEntry *entries; /* if it is sorted in memory; its view has their count */
+    RowSet *parts;      /* in place of `rows`, if it is still partitioned */
+    int part_count;
+    GArray *runs; /* or in sorted runs */
+    Feed *feed;   /* if it is unfinished */
+    RowSet index; /* the blocks of a join table's index, whose links replace the rows' hashes */
+    Grant grant;  /* for all of the above */
+} StepResult;
+
+struct Execution {
+    ExecRequest request;
+    Job *job;
+    RowHome home;
+    StepList steps;      /* the DAG's, and then those that cutting pipelines has made */
+    StepResult *results; /* by step */
+    StepView *views;
+    Step *current; /* of the DAG */
+};
+
+static inline StepResult *result_of(const Execution *execution, const Step *step)
+{
+    return &execution->results[step->id];
+}
+
+static inline StepView *view_of(const Execution *execution, const Step *step)
+{
+    return &execution->views[step->id];
+}
+
+/* Gives the step its id, and an empty result. */
+void result_add(Execution *execution, Step *step);
+void result_clear(Execution *execution, const Step *step);
+/* Whether all of it is in `rows`, in memory. */
+bool result_is_resident(const Execution *execution, const Step *step);
+
+/* Makes the result `count` empty partitions. */
+void result_partition(Execution *execution, const Step *step, int count);
+/* Moves any partitions into `rows`. */
+void result_flatten(Execution *execution, const Step *step);
+/* Gets a grant for what a finished step left in memory, or else spills that. */
+bool result_settle(Execution *execution, const Step *step, GError **error);
+bool result_spill(Execution *execution, const Step *step, GError **error);
+/* Spills the results that the current step does not read. */
+bool results_spill_idle(Execution *execution, GError **error);
+
+/* Sets `*fits` to whether `bytes` are within the allowance, or can be granted beyond it. Before
+ * giving up it spills the idle results, and then the lanes of `reader`, if that is not NULL. */
+bool exec_make_room(Execution *execution, Grant *grant, size_t bytes, Run *reader, bool *fits,
+                    GError **error);
+/* Whether the step is expected to come near the limit, and so had best be partitioned as it is
+ * made. */
+bool exec_looks_large(const Execution *execution, const Step *step);
+
+/* A row whose every slot is NULL, held by `owner`. */
+uint8_t *row_of_nulls(RowSet *owner, const Step *step, GError **error);
+/* Puts the states in `row` as they are before any merge. */
+void row_reset_states(StateList states, uint8_t *row);
