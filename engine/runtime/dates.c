@@ -124,6 +124,26 @@ RT_DEFINE(rt_interval_length)
     return RT_OK;
 }
 
+/* Months and time are bounded each on its own, since with opposite signs their sum says nothing. */
+#define MAX_SCALED_MONTHS (1 << 19)
+#define MAX_SCALED_MICROS (INT64_C(1) << 61)
+
+static RtStatus interval_out_of_range(RtContext *context)
+{
+    return rt_fail(context, "overflow: the interval is out of range", NO_CULPRIT);
+}
+
+RT_DEFINE(rt_multiply_interval)
+{
+    Interval interval = interval_unpack(args[0].exact);
+    Int128 months = interval.months * args[1].exact, micros = interval.micros * args[1].exact;
+    if (months >= MAX_SCALED_MONTHS || months <= -MAX_SCALED_MONTHS ||
+        micros >= MAX_SCALED_MICROS || micros <= -MAX_SCALED_MICROS)
+        return interval_out_of_range(context);
+    result->exact = interval_pack((Interval){(int32_t)months, (int64_t)micros});
+    return RT_OK;
+}
+
 /* What is left of a month becomes days, at 30 to the month. */
 RT_DEFINE(rt_scale_interval)
 {
@@ -131,8 +151,9 @@ RT_DEFINE(rt_scale_interval)
     double months = interval.months * args[1].real;
     double whole = __builtin_trunc(months + __builtin_copysign(1e-9, months));
     double micros = (double)interval.micros * args[1].real + (months - whole) * 30 * MICROS_PER_DAY;
-    if (!(__builtin_fabs(months) < 0x1p19 && __builtin_fabs(micros) < 0x1p61))
-        return rt_fail(context, "overflow: the interval is out of range", NO_CULPRIT);
+    if (!(__builtin_fabs(months) < MAX_SCALED_MONTHS &&
+          __builtin_fabs(micros) < (double)MAX_SCALED_MICROS))
+        return interval_out_of_range(context);
     result->exact = interval_pack((Interval){(int32_t)whole, (int64_t)__builtin_rint(micros)});
     return RT_OK;
 }

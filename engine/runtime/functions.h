@@ -49,6 +49,7 @@ RtFunc rt_date_of, rt_time_of; /* (timestamp): its date; the microseconds since 
 RtFunc rt_add_interval;        /* (timestamp, interval) */
 RtFunc rt_age;                 /* (later timestamp, earlier timestamp) */
 RtFunc rt_interval_months, rt_interval_micros, rt_interval_length; /* (interval) */
+RtFunc rt_multiply_interval;                                       /* (interval, integer) */
 RtFunc rt_scale_interval;                                          /* (interval, double) */
 
 /* host/casts.c */

@@ -6,6 +6,7 @@
 
 static const RtFunction *const FMOD = RT_CHECKED(rt_fmod);
 static const RtFunction *const ADD_INTERVAL = RT_CHECKED(rt_add_interval);
+static const RtFunction *const MULTIPLY_INTERVAL = RT_CHECKED(rt_multiply_interval);
 static const RtFunction *const SCALE_INTERVAL = RT_CHECKED(rt_scale_interval);
 
 static Expr *as_double(Site site, Expr *number)
@@ -84,9 +85,11 @@ static Expr *on_moment(Site site, ExprKind kind, Expr *moment, Expr *other)
 static Expr *on_interval(Site site, ExprKind kind, Expr *interval, Expr *other)
 {
     bool adds = kind == EXPR_ADD || kind == EXPR_SUBTRACT;
-    if (adds ? other->type.kind == TYPE_INTERVAL
-             : kind == EXPR_MULTIPLY && type_is_whole(other->type))
+    if (adds && other->type.kind == TYPE_INTERVAL)
         return make(site, kind, TYPE(INTERVAL), EXPRS(interval, other));
+    if (kind == EXPR_MULTIPLY && type_is_whole(other->type))
+        return make_call(site, MULTIPLY_INTERVAL, TYPE(INTERVAL),
+                         EXPRS(interval, cast_to(site, other, TYPE(INTEGER), false)));
     if (adds || kind == EXPR_REMAINDER || !type_is_number(other->type))
         return NULL;
     Expr *factor = kind == EXPR_DIVIDE ? on_numbers(site, kind, make_integer(site, 1), other)
