@@ -2,6 +2,7 @@
 # make demo         mounts a small data set and asks it a question
 # make test         every test, then every test again under ASan and UBSan
 # make test-long    the same, with the full seeded matrices
+# make test-cluster shards on a real Ray cluster, in a network of its own; bench-cluster times them
 # make lint         formatting, static analysis and layering
 # make fuzz         each fuzz target for FUZZ_SECONDS
 # make bench        TPC-H at SCALE and the file benchmarks, beside other engines
@@ -78,6 +79,8 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 $(BUILD)/obj/engine/codegen/bitcode.o: engine/codegen/bitcode.S $(BUILD)/runtime.bc
 	$(call SAY,AS,$<) $(CC) -DRUNTIME_BITCODE='"$(BUILD)/runtime.bc"' -c -o $@ $<
 
+$(BUILD)/obj/engine/cluster/bridge.o: engine/cluster/bridge.py
+
 $(BUILD)/runtime.bc: $(RUNTIME_SOURCES:%.c=$(BUILD)/nvptx/%.bc)
 	$(call SAY,LINK) $(LLVM_BIN)/llvm-link -o $@ $^
 
@@ -119,6 +122,15 @@ test test-long:
 	@+$(AGAIN) test-programs BUILD=$(BUILD)/sanitize CC=$(CLANG) CFLAGS='$(SANITIZE)'
 	@JOBS=$(JOBS) tests/scripts/test.sh $(VENV) $(BUILD) $(BUILD)/sanitize
 
+SEALED = QUERYFS=$(abspath $(BUILD)/queryfs) tests/cluster/sealed.sh $(VENV)
+
+test-cluster: CLUSTER_TASK = timeout -k 10 8m bats --print-output-on-failure tests/cluster/ray.bats
+bench-cluster: CLUSTER_TASK = tests/cluster/overhead.sh
+test-cluster bench-cluster:
+	@$(SETUP) cluster $(VENV)
+	@+$(AGAIN) $(BUILD)/queryfs
+	@$(SEALED) $(CLUSTER_TASK)
+
 lint:
 	@$(SETUP) lint $(VENV)
 	@tests/scripts/lint.sh $(VENV)
@@ -146,6 +158,7 @@ bench:
 clean:
 	rm -rf $(BUILD)
 
+.PHONY: test-cluster bench-cluster
 .PHONY: toolchain setup demo test-programs test test-long lint tidy fuzz-programs fuzz bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:

@@ -61,6 +61,8 @@ void config_free(Config *config)
         return;
     config_tables_free(config->tables);
     g_strfreev(config->disabled_passes);
+    g_free(config->cluster_address);
+    g_free(config->cluster_python);
     g_free(config->dump_dir);
     g_free(config->storage_dir);
     g_free(config->spill_dir);

@@ -31,6 +31,9 @@ typedef struct Config {
     char *spill_dir;      /* NULL: storage_dir */
     uint64_t spill_limit; /* 0: none */
     int partition_bits;
+    char *cluster_address;     /* NULL: none */
+    int cluster_max_in_flight; /* 0: twice the workers */
+    char *cluster_python;
     bool escape_formulas;
     int debug_refusals;   /* percent */
     int debug_page_bytes; /* 0: by memory_limit */
@@ -73,6 +76,9 @@ void config_warnings(const Config *config, const GPtrArray *tables, GString *out
  * so that a user can follow a message's hint without a remount. "folder/name" starts from the
  * overrides of "folder". Safe from any thread. */
 TableSettings *config_table(const Config *config, const char *table, GError **error);
+/* As items of -o, the overrides that come from elsewhere than DATA_DIR/queryfs.conf: what another
+ * machine needs to read the tables alike. NULL-terminated; the caller frees them. */
+char **config_table_options(const Config *config);
 void table_settings_free(TableSettings *settings);
 /* Equal exactly when two sets of overrides are. */
 uint64_t table_settings_hash(const TableSettings *settings);

@@ -70,6 +70,14 @@ static const Setting settings[] = {
     {GLOBAL("spill", "partition_bits", value_integer, partition_bits), .initial = "4", .least = 1,
      .most = 8, .meaning = "a partition that does not fit splits in 2^bits"},
 
+    {GLOBAL("cluster", "address", value_text, cluster_address), .initial = "none",
+     .zero_word = "none", .meaning = "HOST:PORT of a Ray cluster that runs the shards"},
+    {GLOBAL("cluster", "max_in_flight", value_integer, cluster_max_in_flight), .initial = "auto",
+     .zero_word = "auto", .least = 1, .most = 1 << 20,
+     .meaning = "shards under way; auto is twice the workers"},
+    {GLOBAL("cluster", "python", value_text, cluster_python), .initial = "python3",
+     .meaning = "a Python that has Ray"},
+
     {GLOBAL("debug", "refusals", value_integer, debug_refusals), .initial = "0", .most = 100,
      .meaning = "for tests: refuse this percentage of memory requests"},
     {GLOBAL("debug", "page_bytes", value_integer, debug_page_bytes), .initial = "auto",

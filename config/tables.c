@@ -134,6 +134,34 @@ TableSettings *config_table(const Config *config, const char *table, GError **er
     return settings;
 }
 
+static bool is_overridden(const Assignment *assignment, const GPtrArray *later)
+{
+    for (guint i = 0; i < later->len; i++) {
+        const Assignment *other = later->pdata[i];
+        if (other->table && names_table(other->table, strlen(other->table), assignment->table) &&
+            g_ascii_strcasecmp(assignment->key, other->key) == 0)
+            return true;
+    }
+    return false;
+}
+
+char **config_table_options(const Config *config)
+{
+    GPtrArray *const *layers = config->tables->layers;
+    GPtrArray *options = g_ptr_array_new_null_terminated(1, NULL, true);
+    pthread_mutex_lock(&config->tables->lock);
+    for (int layer = 0; layer < LAYER_COUNT; layer++)
+        for (guint i = 0; layer != LAYER_DATA_DIR && i < layers[layer]->len; i++) {
+            const Assignment *each = layers[layer]->pdata[i];
+            if (each->table &&
+                (layer == LAYER_AFTER || !is_overridden(each, layers[LAYER_DATA_DIR])))
+                g_ptr_array_add(options, g_strdup_printf(TABLE_SECTION ".%s.%s=%s", each->table,
+                                                         each->key, each->value));
+        }
+    pthread_mutex_unlock(&config->tables->lock);
+    return (char **)g_ptr_array_free(options, false);
+}
+
 static uint64_t hash_text(const char *text, uint64_t seed)
 {
     return text ? XXH64(text, strlen(text) + 1, seed) : XXH64("", 0, seed);

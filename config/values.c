@@ -133,7 +133,8 @@ bool value_text(const Setting *setting, const Assignment *assignment, void *reco
 {
     if (!*assignment->value)
         return assignment_error(assignment, error, "the value is empty");
-    replace_text(&FIELD(char *, setting, record), g_strdup(assignment->value));
+    replace_text(&FIELD(char *, setting, record),
+                 is_zero_word(setting, assignment) ? NULL : g_strdup(assignment->value));
     return true;
 }
 

@@ -33,12 +33,15 @@ Engine *engine_open(const Config *config, GError **error)
     engine->queries_dir = g_build_filename(config->storage_dir, "queries", NULL);
     if (!start_parts(engine, error))
         g_clear_pointer(&engine, engine_close);
+    else if (config->cluster_address)
+        engine->cluster = cluster_new(config, engine->store);
     return engine;
 }
 
 void engine_close(Engine *engine)
 {
     g_clear_pointer(&engine->runners, runners_free);
+    g_clear_pointer(&engine->cluster, cluster_free);
     g_clear_pointer(&engine->store, store_free);
     g_clear_pointer(&engine->compiler, compiler_free);
     g_clear_pointer(&engine->devices, devices_close);
@@ -113,7 +116,7 @@ void engine_stats(Engine *engine, GString *out)
     add_stat(out, "spill", "used_bytes", engine->spill.used_bytes);
     for (int state = QUERY_WAITING; state <= QUERY_FAILED; state++)
         add_stat(out, "queries", STATES[state], (uint64_t)engine->queries[state]);
-    add_stat(out, "queries", "sharded", 0);
+    add_stat(out, "queries", "sharded", (uint64_t)engine->sharded_queries);
 }
 
 GPtrArray *engine_table_names(Engine *engine)

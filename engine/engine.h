@@ -31,6 +31,7 @@ typedef enum {
     REQUEST_SQL,     /* the answer to `text` */
     REQUEST_EXPLAIN, /* the DAG of `text`, which is not run */
     REQUEST_SCHEMA,  /* column,type,note of the table named `text` */
+    REQUEST_TASK,    /* for engine_serve: `text` is what a coordinator sent */
 } RequestKind;
 
 /* query_start copies the strings. */
@@ -79,3 +80,16 @@ int64_t query_inputs_mtime_ns(const Query *query);
 /* Whether it read the saved query `name`, or looked for it in vain, by itself or through another.
  * Names match in any letter case. Touches no file. */
 bool query_names_saved(const Query *query, const char *name);
+
+/* Makes this engine a worker of a cluster: runs the tasks that come on `socket` until it closes. */
+bool engine_serve(Engine *engine, int socket, GError **error);
+
+typedef struct {
+    int64_t rows;      /* of the first answer */
+    double difference; /* the largest relative one; infinite where there is no such thing */
+    char *finding;     /* the first that matters, for the caller to free; NULL: they are the same */
+} Comparison;
+
+/* Compares two files that hold answers in FORMAT_PACKED, with headers. Doubles may differ by one
+ * part in 10^9, and rows may come in any order that the query allows. */
+bool answers_compare(int fd, int other_fd, Comparison *comparison, GError **error);

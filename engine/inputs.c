@@ -23,6 +23,7 @@ struct Inputs {
 
     Arena *arena;
     Job *job;
+    Dispatch *dispatch;
     const char *own_name;
     const SqlSource *own;
 };
@@ -111,10 +112,14 @@ static SavedQuery saved_query_read(const Inputs *inputs, const char *name)
 
 static bool open_table(Inputs *inputs, Input *input, GError **error)
 {
-    const Table *table = store_open(inputs->store, input->name, inputs->job, error);
+    const Table *table = inputs->dispatch
+                             ? dispatch_outline(inputs->dispatch, input->name, error)
+                             : store_open(inputs->store, input->name, inputs->job, error);
     if (!table)
         return false;
-    input->relation.table = arena_own(inputs->arena, (void *)table, (GDestroyNotify)table_unref);
+    if (!inputs->dispatch)
+        arena_own(inputs->arena, (void *)table, (GDestroyNotify)table_unref);
+    input->relation.table = table;
     input->table_fingerprint = table->version.fingerprint;
     inputs->mtime_ns = MAX(inputs->mtime_ns, table->version.mtime_ns);
     if (!strstr(inputs->notes->str, table->notes))
@@ -172,14 +177,16 @@ static GPtrArray *all_names(void *context)
     return names;
 }
 
-SqlCatalog inputs_catalog(Inputs *inputs, Arena *arena, Job *job, const char *own_name,
-                          const SqlSource *own)
+SqlCatalog inputs_catalog(Inputs *inputs, Arena *arena, Job *job, Dispatch *dispatch,
+                          const char *own_name, const SqlSource *own)
 {
     inputs->arena = arena;
     inputs->job = job;
+    inputs->dispatch = dispatch;
     inputs->own_name = own_name;
     inputs->own = own;
-    return (SqlCatalog){find, all_names, inputs, g_get_real_time()};
+    SqlCatalog catalog = {find, all_names, inputs, g_get_real_time()};
+    return dispatch ? dispatch_catalog(dispatch, catalog) : catalog;
 }
 
 bool inputs_are_current(const Inputs *inputs)

@@ -3,16 +3,17 @@
  * holds. Filled on one thread; read-only after. */
 #pragma once
 
-#include "engine/sql/sql.h"
+#include "engine/cluster/cluster.h"
 
 typedef struct Inputs Inputs;
 
 Inputs *inputs_new(Store *store, const char *queries_dir);
 void inputs_free(Inputs *inputs);
 
-/* What it finds lives in `arena`. `own_name` is the saved query that `own` is, or NULL. */
-SqlCatalog inputs_catalog(Inputs *inputs, Arena *arena, Job *job, const char *own_name,
-                          const SqlSource *own);
+/* What it finds lives in `arena`. `own_name` is the saved query that `own` is, or NULL. With a
+ * `dispatch`, tables are outlines, and none is loaded. */
+SqlCatalog inputs_catalog(Inputs *inputs, Arena *arena, Job *job, Dispatch *dispatch,
+                          const char *own_name, const SqlSource *own);
 
 bool inputs_are_current(const Inputs *inputs);
 bool inputs_name_saved_query(const Inputs *inputs, const char *name);

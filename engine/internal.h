@@ -1,6 +1,7 @@
 /* What engine.c and query.c share. */
 #pragma once
 
+#include "engine/cluster/cluster.h"
 #include "engine/codegen/kernel.h"
 #include "engine/engine.h"
 #include "engine/runners.h"
@@ -16,6 +17,8 @@ struct Engine {
     Workers *workers;
     Devices *devices;
     Compiler *compiler;
+    Cluster *cluster; /* NULL: shards run here */
     Runners *runners;
+    _Atomic int64_t sharded_queries;
     _Atomic int64_t queries[QUERY_FAILED + 1]; /* by state; the last two only grow */
 };

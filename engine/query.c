@@ -2,10 +2,13 @@
  * and run, and starts again if a source changed under it. */
 #include "engine/query.h"
 
+#include "engine/audit.h"
+#include "engine/cluster/task.h"
 #include "engine/exec/exec.h"
 #include "engine/inputs.h"
 #include "engine/internal.h"
 #include "engine/plan/optimise.h"
+#include "engine/plan/shard.h"
 #include "engine/schema.h"
 
 #include <errno.h>
@@ -22,7 +25,7 @@ struct Query {
     atomic_int references;
     Job job;
     ExecCounters counters;
-    atomic_int steps;
+    atomic_int steps, shards;
     int64_t queued_at;
 
     pthread_mutex_t lock; /* for the next four, and job.account */
@@ -131,7 +134,8 @@ static bool admit_to_load(Query *query, GError **error)
     return admit(query, (size_t)lanes * LOADING_BYTES_A_LANE, lanes, error);
 }
 
-static bool execute(Query *query, Arena *arena, const Dag *dag, WriterSpec output, GError **error)
+static bool execute(Query *query, Arena *arena, Dispatch *dispatch, const Dag *dag,
+                    WriterSpec output, GError **error)
 {
     Engine *engine = query->engine;
     ExecRequest request = {.config = engine->config,
@@ -143,9 +147,31 @@ static bool execute(Query *query, Arena *arena, const Dag *dag, WriterSpec outpu
                            .arena = arena,
                            .dag = dag,
                            .output = output,
-                           .counters = &query->counters};
+                           .counters = &query->counters,
+                           .dispatch = dispatch};
     return admit(query, request.budget.mandatory, request.budget.lanes, error) &&
            exec_dag(&request, error);
+}
+
+static void map_shards(Query *query, Arena *arena, Dispatch *dispatch, Plan *plan)
+{
+    NodeList gathers = dispatch ? dispatch_shard(dispatch, plan)
+                                : plan_shard(arena, plan, query->engine->config->shards, false);
+    ARRAY_EACH (gather, gathers)
+        query->shards = MAX(query->shards, (*gather)->share.count);
+}
+
+static bool plan_sql(Query *query, Arena *arena, const SqlSource *source, const SqlCatalog *catalog,
+                     Plan *plan, GError **error)
+{
+    const QueryRequest *request = &query->request;
+    if (!sql_bind(arena, source, catalog, plan, error) ||
+        !plan_optimise(arena, plan, query->engine->config->disabled_passes, &query->job, error))
+        return false;
+    if (request->kind != REQUEST_SQL || request->format != FORMAT_PACKED || !request->header)
+        return true;
+    query->counters.wrote = true;
+    return audit_write_header(arena, plan, request->fd, error);
 }
 
 static bool answer(Query *query, Arena *arena, GError **error)
@@ -153,8 +179,10 @@ static bool answer(Query *query, Arena *arena, GError **error)
     const Engine *engine = query->engine;
     const QueryRequest *request = &query->request;
     SqlSource source = {request->label, request->text, request->text_length};
+    Dispatch *dispatch =
+        engine->cluster ? dispatch_new(engine->cluster, arena, &query->job, &source) : NULL;
     SqlCatalog catalog =
-        inputs_catalog(query->inputs, arena, &query->job, request->saved_name, &source);
+        inputs_catalog(query->inputs, arena, &query->job, dispatch, request->saved_name, &source);
     WriterSpec output = {.format = request->format,
                          .header = request->header,
                          .escape_formulas = engine->config->escape_formulas,
@@ -165,13 +193,23 @@ static bool answer(Query *query, Arena *arena, GError **error)
         return schema_write(arena, &catalog, request->text, &query->job, output, error);
 
     Plan plan;
-    if (!sql_bind(arena, &source, &catalog, &plan, error) ||
-        !plan_optimise(arena, &plan, engine->config->disabled_passes, &query->job, error))
+    if (request->kind == REQUEST_TASK) {
+        Text task = {request->text, (int64_t)request->text_length};
+        bool prepared =
+            task_prepare(arena, engine->store, &query->job, task, request->fd, &plan, error);
+        query->counters.wrote = !plan.root;
+        if (!prepared || !plan.root)
+            return prepared;
+    } else if (plan_sql(query, arena, &source, &catalog, &plan, error)) {
+        map_shards(query, arena, dispatch, &plan);
+    } else {
         return false;
+    }
     Dag *dag = dag_from_plan(arena, &plan);
     dag->constant_hash = engine->config->debug_constant_hash;
     query->steps = dag->steps.count;
-    bool done = request->kind == REQUEST_EXPLAIN || execute(query, arena, dag, output, error);
+    bool done =
+        request->kind == REQUEST_EXPLAIN || execute(query, arena, dispatch, dag, output, error);
     dag_print(dag, query->plan);
     return done && (request->kind != REQUEST_EXPLAIN ||
                     write_all(request->fd, output.fd_name, query->plan, error));
@@ -223,6 +261,9 @@ void query_run(void *task, void *unused)
         if (again)
             g_clear_error(&error);
     }
+    if (query->request.kind == REQUEST_TASK)
+        task_blame(&error);
+    query->engine->sharded_queries += query->shards > 1 && query->request.kind == REQUEST_SQL;
     finish(query, error);
 }
 
@@ -285,8 +326,8 @@ void query_stats(Query *query, GString *out)
     g_string_append_printf(out, "wall_ms %.3f\ncompile_ms %.3f\n",
                            (double)(now - query->queued_at) / 1000,
                            (double)query->counters.compile_micros / 1000);
-    g_string_append_printf(out, "device %s\nsteps.total %d\nsteps.on_device %d\nshards 1\n", device,
-                           query->steps, on_device);
+    g_string_append_printf(out, "device %s\nsteps.total %d\nsteps.on_device %d\nshards %d\n",
+                           device, query->steps, on_device, MAX(query->shards, 1));
     g_string_append_printf(out, "memory.peak_bytes %" PRIu64 "\n", peak);
     g_string_append_printf(out, "spill.written_bytes %" PRIu64 "\nspill.max_level %d\n",
                            query->counters.spill.written_bytes, query->counters.spill.max_level);

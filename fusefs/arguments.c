@@ -5,13 +5,14 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { OPTION_FORMAT = 256, OPTION_NO_HEADER };
+enum { OPTION_FORMAT = 256, OPTION_NO_HEADER, OPTION_AGAINST };
 
 static const struct option long_options[] = {
     {"config", required_argument, NULL, 'c'},
     {"foreground", no_argument, NULL, 'f'},
     {"format", required_argument, NULL, OPTION_FORMAT},
     {"no-header", no_argument, NULL, OPTION_NO_HEADER},
+    {"against", required_argument, NULL, OPTION_AGAINST},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {0},
@@ -26,18 +27,20 @@ static const struct {
     [COMMAND_MOUNT] = {"", "queryfs DATA_DIR MOUNTPOINT"},
     [COMMAND_RUN] = {"run", "queryfs run DATA_DIR SQL"},
     [COMMAND_EXPLAIN] = {"explain", "queryfs explain DATA_DIR SQL"},
+    [COMMAND_AUDIT] = {"audit", "queryfs audit DATA_DIR FILE.sql..."},
+    [COMMAND_WORKER] = {"worker", "queryfs worker DATA_DIR"},
 };
 
 typedef struct {
     Arguments *arguments;
     GPtrArray *operands;
-    const char *for_mount, *for_run; /* an option that was given, and suits only that command */
+    const char *for_mount, *for_run,
+        *for_audit; /* an option that was given, and suits only that command */
 } Parser;
 
 /* Splits at commas. Only `\,` is an escape, so that the NULL marker \N needs none. */
-static void add_options(Parser *parser, const char *list)
+static void add_options(const char *list, GPtrArray *settings, GPtrArray *others)
 {
-    Arguments *arguments = parser->arguments;
     g_autoptr(GString) item = g_string_new(NULL);
     for (const char *at = list;; at++) {
         bool escaped = at[0] == '\\' && at[1] == ',';
@@ -47,8 +50,7 @@ static void add_options(Parser *parser, const char *list)
             continue;
         }
         if (item->len > 0)
-            g_ptr_array_add(config_claims_option(item->str) ? arguments->settings
-                                                            : arguments->mount_options,
+            g_ptr_array_add(config_claims_option(item->str) ? settings : others,
                             g_strdup(item->str));
         if (!*at)
             return;
@@ -82,7 +84,12 @@ static bool take_option(Parser *parser, int option, const char *word, GError **e
         return true;
     case 'o':
     case 'd':
-        add_options(parser, option == 'd' ? "debug" : optarg);
+        add_options(option == 'd' ? "debug" : optarg, arguments->settings,
+                    arguments->mount_options);
+        return true;
+    case OPTION_AGAINST:
+        parser->for_audit = "--against";
+        add_options(optarg, arguments->against, arguments->against);
         return true;
     case 'f':
         return arguments->foreground = true;
@@ -138,13 +145,18 @@ static bool take_operands(Parser *parser, GError **error)
     Command command = arguments->command;
     if (command != COMMAND_MOUNT)
         g_ptr_array_remove_index(operands, 0);
-    if (operands->len != 2)
+    guint wanted = command == COMMAND_WORKER ? 1 : 2;
+    if (command == COMMAND_AUDIT ? operands->len < wanted : operands->len != wanted)
         return error_set(error, ERROR_SETTING, "usage: %s%s", commands[command].usage,
                          command != COMMAND_MOUNT && operands->len > 2 ? ", with the SQL in quotes"
                                                                        : "");
     arguments->data_dir = operands->pdata[0];
-    arguments->operand = operands->pdata[1];
+    arguments->operand = operands->pdata[wanted - 1];
+    for (guint i = 1; i < operands->len; i++)
+        g_ptr_array_add(arguments->files, operands->pdata[i]);
 
+    if (command != COMMAND_AUDIT && parser->for_audit)
+        return error_set(error, ERROR_SETTING, "%s is only for `queryfs audit`", parser->for_audit);
     if (command != COMMAND_RUN && parser->for_run)
         return error_set(error, ERROR_SETTING, "%s is only for `queryfs run`", parser->for_run);
     if (command != COMMAND_MOUNT && parser->for_mount)
@@ -160,6 +172,8 @@ bool arguments_parse(int argc, char **argv, Arguments *arguments, GError **error
 {
     *arguments = (Arguments){.settings = g_ptr_array_new_null_terminated(1, g_free, true),
                              .mount_options = g_ptr_array_new_with_free_func(g_free),
+                             .files = g_ptr_array_new(),
+                             .against = g_ptr_array_new_with_free_func(g_free),
                              .header = true};
     g_autoptr(GPtrArray) operands = g_ptr_array_new();
     Parser parser = {.arguments = arguments, .operands = operands};
@@ -171,6 +185,8 @@ void arguments_clear(Arguments *arguments)
 {
     g_ptr_array_unref(arguments->settings);
     g_ptr_array_unref(arguments->mount_options);
+    g_ptr_array_unref(arguments->files);
+    g_ptr_array_unref(arguments->against);
 }
 
 void arguments_print_help(void)
@@ -180,6 +196,7 @@ void arguments_print_help(void)
     printf("Usage: %s [-f]    mount; `fusermount3 -u` unmounts\n"
            "       %s            answer one query; - reads it from input\n"
            "       %s        show its steps without running it\n"
+           "       %s  check that settings change no answer\n"
            "\n"
            "Answers SQL over the CSV files in DATA_DIR. In a mount, write a query to\n"
            "queries/NAME.sql and read results/NAME.csv.\n"
@@ -192,11 +209,13 @@ void arguments_print_help(void)
            "  -d                    the same, and print FUSE's requests\n"
            "      --format FORMAT   for run: csv (the default), tsv, jsonl or txt\n"
            "      --no-header       for run: leave out the names of the columns\n"
+           "      --against SETTING,...\n"
+           "                        for audit: what to compare one shard on the CPU with\n"
            "  -h, --help\n"
            "  -V, --version\n"
            "\n"
            "Settings, with their defaults; see queryfs.conf(5):\n"
            "%s",
            commands[COMMAND_MOUNT].usage, commands[COMMAND_RUN].usage,
-           commands[COMMAND_EXPLAIN].usage, settings->str);
+           commands[COMMAND_EXPLAIN].usage, commands[COMMAND_AUDIT].usage, settings->str);
 }

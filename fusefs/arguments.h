@@ -3,15 +3,24 @@
 
 #include "engine/engine.h"
 
-typedef enum { COMMAND_MOUNT, COMMAND_RUN, COMMAND_EXPLAIN, COMMAND_HELP, COMMAND_VERSION } Command;
+typedef enum {
+    COMMAND_MOUNT,
+    COMMAND_RUN,
+    COMMAND_EXPLAIN,
+    COMMAND_AUDIT,
+    COMMAND_WORKER,
+    COMMAND_HELP,
+    COMMAND_VERSION
+} Command;
 
 typedef struct {
     Command command;
     const char *data_dir;
     const char *operand; /* the mount point or the SQL */
     const char *config_file;
-    GPtrArray *settings;      /* the items of -o that are ours; NULL-terminated */
-    GPtrArray *mount_options; /* the others */
+    GPtrArray *settings;        /* the items of -o that are ours; NULL-terminated */
+    GPtrArray *mount_options;   /* the others */
+    GPtrArray *files, *against; /* of an audit: its SQL, and the items of --against */
     bool foreground;
     Format format;
     bool header;

@@ -10,6 +10,9 @@ enum { STATUS_DONE, STATUS_FAILED, STATUS_USAGE };
 int command_mount(const Arguments *arguments, const Config *config);
 /* Both `run` and `explain`. */
 int command_run(const Arguments *arguments, const Config *config);
+/* Loads its two sets of settings itself. */
+int command_audit(const Arguments *arguments);
+int command_worker(const Config *config);
 
 /* Prints the error, and returns the status that goes with it. */
 int command_report(const GError *error);

@@ -14,6 +14,8 @@ static int dispatch(const Arguments *arguments)
             puts("queryfs " VERSION);
         return fflush(stdout) == 0 ? STATUS_DONE : STATUS_FAILED;
     }
+    if (arguments->command == COMMAND_AUDIT)
+        return command_audit(arguments);
     g_autoptr(GError) error = NULL;
     g_autoptr(Config) config = config_load(arguments->data_dir, arguments->config_file,
                                            (const char *const *)arguments->settings->pdata, &error);
@@ -21,6 +23,8 @@ static int dispatch(const Arguments *arguments)
         return command_report(error);
     if (arguments->command == COMMAND_MOUNT)
         return command_mount(arguments, config);
+    if (arguments->command == COMMAND_WORKER)
+        return command_worker(config);
     return command_run(arguments, config);
 }
 

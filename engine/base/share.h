@@ -18,3 +18,8 @@ static inline int64_t share_end(Share share, int64_t total)
 {
     return share.count ? share_begin((Share){share.index + 1, share.count}, total) : total;
 }
+
+static inline int64_t share_size(Share share, int64_t total)
+{
+    return share_end(share, total) - share_begin(share, total);
+}

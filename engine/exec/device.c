@@ -122,9 +122,9 @@ static bool upload_tiles(Launch *launch, DeviceLaunch *parameters, GError **erro
         return false;
     g_autoptr(GArray) tiles = g_array_new(false, false, sizeof(DeviceTile));
     for (guint i = 0; i < launch->morsels->len; i++) {
-        int64_t rows = g_array_index(launch->morsels, Morsel, i).end;
-        for (int64_t begin = 0; begin < rows; begin += TILE_ROWS) {
-            DeviceTile tile = {columns, begin, MIN(begin + TILE_ROWS, rows)};
+        const Morsel *morsel = &g_array_index(launch->morsels, Morsel, i);
+        for (int64_t begin = morsel->begin; begin < morsel->end; begin += TILE_ROWS) {
+            DeviceTile tile = {columns, begin, MIN(begin + TILE_ROWS, morsel->end)};
             g_array_append_val(tiles, tile);
         }
         columns += launch->placement->pipeline->chunks.count;

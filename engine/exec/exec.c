@@ -7,7 +7,9 @@ static uint64_t scanned_rows(const Step *step)
 {
     uint64_t rows = 0;
     ARRAY_EACH (pipeline, step->pipelines)
-        rows += (*pipeline)->table ? (uint64_t)(*pipeline)->table->row_count : 0;
+        rows += (*pipeline)->table
+                    ? (uint64_t)share_size((*pipeline)->share, (*pipeline)->table->row_count)
+                    : 0;
     return rows;
 }
 
@@ -23,9 +25,10 @@ static uint64_t step_work(const Step *step)
 static bool exec_step(Execution *execution, Step *step, GError **error)
 {
     static StepFunc *const RUN[] = {
-        [STEP_VALUES] = exec_values, [STEP_COLLECT] = exec_collect, [STEP_LOOKUP] = exec_lookup,
-        [STEP_BUILD] = exec_build,   [STEP_FLAG] = exec_collect,    [STEP_GROUP] = exec_group,
-        [STEP_SORT] = exec_sort,     [STEP_WINDOW] = exec_window,   [STEP_OUTPUT] = exec_output,
+        [STEP_VALUES] = exec_values, [STEP_FETCH] = exec_fetch, [STEP_COLLECT] = exec_collect,
+        [STEP_LOOKUP] = exec_lookup, [STEP_BUILD] = exec_build, [STEP_FLAG] = exec_collect,
+        [STEP_GROUP] = exec_group,   [STEP_SORT] = exec_sort,   [STEP_WINDOW] = exec_window,
+        [STEP_OUTPUT] = exec_output,
     };
     int64_t began = g_get_monotonic_time();
     uint64_t work_before = execution->job->work_done;

@@ -1,6 +1,7 @@
 /* Runs a DAG, step by step, each on all of the job's lanes or on the devices. */
 #pragma once
 
+#include "engine/cluster/cluster.h"
 #include "engine/codegen/kernel.h"
 #include "engine/csv/writer.h"
 #include "spill/file.h"
@@ -36,6 +37,7 @@ typedef struct {
     const Dag *dag;
     WriterSpec output; /* but for its columns */
     ExecCounters *counters;
+    Dispatch *dispatch; /* for FETCH steps */
 } ExecRequest;
 
 bool exec_dag(const ExecRequest *request, GError **error);

@@ -51,11 +51,29 @@ static void add_pieces(GArray *morsels, Morsel whole, int64_t max_rows)
     }
 }
 
+/* A share's ends need not be those of fragments. */
+static void add_fragments(GArray *morsels, const Pipeline *pipeline, int64_t max_rows)
+{
+    const Table *table = pipeline->table;
+    int64_t begin = share_begin(pipeline->share, table->row_count);
+    int64_t end = share_end(pipeline->share, table->row_count);
+    for (int i = 0; end > 0; i++) {
+        int64_t rows = table->fragment_rows[i];
+        if (begin < rows && fragment_may_pass(pipeline, i))
+            add_pieces(morsels,
+                       (Morsel){.fragment = i, .begin = MAX(begin, 0), .end = MIN(end, rows)},
+                       max_rows);
+        begin -= rows;
+        end -= rows;
+    }
+}
+
 int64_t source_row_count(const Execution *execution, const Pipeline *pipeline)
 {
     if (pipeline->source)
         return view_of(execution, pipeline->source)->row_count;
-    return pipeline->table ? pipeline->table->row_count : pipeline->dictionary->count;
+    return pipeline->table ? share_size(pipeline->share, pipeline->table->row_count)
+                           : pipeline->dictionary->count;
 }
 
 bool probes_an_empty_table(const Execution *execution, const Pipeline *pipeline)
@@ -83,13 +101,12 @@ GArray *morsels_of(const Execution *execution, const Pipeline *pipeline, int64_t
     if (source && !source->entries)
         return morsels_of_rows(&source->rows, max_rows);
     GArray *morsels = g_array_new(false, false, sizeof(Morsel));
-    if (!table) {
+    if (table) {
+        add_fragments(morsels, pipeline, max_rows);
+    } else {
         const void *rows = source ? source->entries : pipeline->dictionary->block;
         add_pieces(morsels, (Morsel){.rows = rows, .end = source_row_count(execution, pipeline)},
                    max_rows);
     }
-    for (int i = 0; table && i < table->fragment_count; i++)
-        if (fragment_may_pass(pipeline, i))
-            add_pieces(morsels, (Morsel){.fragment = i, .end = table->fragment_rows[i]}, max_rows);
     return morsels;
 }

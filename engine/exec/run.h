@@ -117,8 +117,8 @@ bool exec_tasks(Execution *execution, int64_t work, int64_t count, JobTask *task
 
 /* The steps. Each leaves its rows in its StepResult, and fills in its StepView. */
 typedef bool StepFunc(Execution *execution, Step *step, GError **error);
-StepFunc exec_values, exec_collect, exec_lookup, exec_build, exec_group, exec_sort, exec_window,
-    exec_output;
+StepFunc exec_values, exec_fetch, exec_collect, exec_lookup, exec_build, exec_group, exec_sort,
+    exec_window, exec_output;
 
 /* Runs the step's one pipeline into `count` partitions of its result. */
 bool exec_partitioned(Execution *execution, Step *step, int count, GError **error);

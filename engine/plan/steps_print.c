@@ -63,7 +63,6 @@ static void print_pipeline(GString *out, const Pipeline *pipeline, bool counted)
 {
     if (pipeline->table) {
         Share share = pipeline->share;
-        int64_t rows = pipeline->table->row_count;
         g_string_append_printf(out, "  scan %s ", pipeline->table->name);
         if (share.count)
             g_string_append_printf(out, "%dof%d ", share.index, share.count);
@@ -74,7 +73,7 @@ static void print_pipeline(GString *out, const Pipeline *pipeline, bool counted)
         if (counted)
             g_string_append_printf(out, "%" PRId64 " of ", pipeline->source_rows);
         g_string_append_printf(out, "%" PRId64 " rows]\n",
-                               share_end(share, rows) - share_begin(share, rows));
+                               share_size(share, pipeline->table->row_count));
     } else if (pipeline->source) {
         g_string_append_printf(out, "  read step %d\n", pipeline->source->id + 1);
     }

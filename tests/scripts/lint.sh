@@ -22,5 +22,6 @@ check '.*\.[ch]' clang-format-19 --dry-run --Werror
 check '.*\.[ch]' awk -f tests/scripts/layers.awk
 check '.*\.(sh|bash|bats)|\.ci/run' shellcheck --external-sources
 check '.*\.py' "$venv/bin/ruff" check --quiet --no-cache
+check 'engine/.*\.py' "$venv/bin/mypy" --strict --no-error-summary --cache-dir="$venv/mypy-cache"
 check 'man/.*\.[0-9]' mandoc -Tlint -Wwarning
 exit $status

@@ -2,7 +2,7 @@
 # Installs what a task needs and the machine lacks: Debian packages, then Python environments.
 #
 #   setup.sh build|fuzz
-#   setup.sh test|lint VENV
+#   setup.sh test|lint|cluster VENV
 #   setup.sh bench FOLDER
 set -euo pipefail
 task=$1
@@ -14,6 +14,7 @@ declare -A task_packages=(
     [build]=''
     [test]='bats libclang-rt-19-dev python3-venv gzip zstd'
     [lint]='clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck mandoc python3-venv'
+    [cluster]='bats iproute2 util-linux hostname python3-venv'
     [fuzz]='libclang-rt-19-dev'
     [bench]='python3-venv'
 )
@@ -66,6 +67,10 @@ test)
     ;;
 lint)
     pip_pinned "$2" ruff==0.17.8
+    pip_pinned "$2" mypy==2.5.0
+    ;&
+cluster) # mypy checks the bridge against Ray's own types
+    pip_pinned "$2" ray==2.60.0
     ;;
 bench)
     # Later releases of DuckDB download TPC-H's generator instead of carrying it.

@@ -1,0 +1,233 @@
+#include "engine/cluster/bridge.h"
+
+#include "engine/cluster/channel.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The script is part of the program, so there is nothing to install but Ray. */
+__asm__(".pushsection .rodata\n"
+        "bridge_script: .incbin \"engine/cluster/bridge.py\"\n"
+        ".byte 0\n"
+        ".popsection");
+extern const char bridge_script[] __attribute__((visibility("hidden")));
+
+#define LAST_WORDS "queryfs: " /* leads what bridge.py says when it gives up */
+
+enum { POLL_MS = 10, PATIENCE_MS = 1000, LOG_TAIL_BYTES = 4096 };
+
+struct Bridge {
+    const Config *config;
+    char *program; /* where this one was when it started, which an upgrade may replace */
+    pthread_mutex_t lock;
+    pid_t process; /* 0: none */
+    int control;
+    FILE *log; /* what the latest process printed */
+};
+
+Bridge *bridge_new(const Config *config)
+{
+    Bridge *bridge = g_new(Bridge, 1);
+    *bridge = (Bridge){.config = config,
+                       .program = g_file_read_link("/proc/self/exe", NULL),
+                       .lock = PTHREAD_MUTEX_INITIALIZER};
+    return bridge;
+}
+
+/* Ray ends the actors of a process that has gone, and each worker ends with its actor. */
+static void stop(Bridge *bridge)
+{
+    if (!bridge->process)
+        return;
+    close(bridge->control);
+    for (int waited = 0; waitpid(bridge->process, NULL, WNOHANG) == 0; waited++) {
+        if (waited == PATIENCE_MS)
+            kill(bridge->process, SIGKILL);
+        g_usleep(1000);
+    }
+    bridge->process = 0;
+}
+
+void bridge_free(Bridge *bridge)
+{
+    stop(bridge);
+    g_clear_pointer(&bridge->log, fclose);
+    g_free(bridge->program);
+    g_free(bridge);
+}
+
+static char **command_line(const Bridge *bridge, GError **error)
+{
+    const Config *config = bridge->config;
+    g_autofree char *python = g_find_program_in_path(config->cluster_python);
+    if (!python) {
+        error_set(error, ERROR_IO,
+                  "cannot find %s, which cluster.address needs\n"
+                  "hint: set cluster.python to a Python that has Ray",
+                  config->cluster_python);
+        return NULL;
+    }
+    g_autofree char *identity = channel_identity(error);
+    if (!identity)
+        return NULL;
+    g_autofree char *in_flight = g_strdup_printf("%d", config->cluster_max_in_flight);
+    g_auto(GStrv) table_options = config_table_options(config);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add_many(words, python, "-c", bridge_script, config->cluster_address, in_flight,
+                            identity, bridge->program ? bridge->program : "queryfs",
+                            config->data_dir, NULL);
+    g_strv_builder_addv(words, (const char **)table_options);
+    return g_strv_builder_end(words);
+}
+
+/* In a session of its own, since Ctrl-C is for us; and in /, since Python imports from where it
+ * stands. Returns an errno. */
+static int spawn(pid_t *process, char *const *words, int input, int output)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    posix_spawn_file_actions_addchdir_np(&actions, "/");
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
+    int cause = posix_spawn(process, words[0], &actions, &attributes, words, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+static bool make_sockets(int pair[2], GError **error)
+{
+    return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0 ||
+           error_from_errno(error, "make", "a socket for the cluster");
+}
+
+/* Under the lock. */
+static bool keep_running(Bridge *bridge, GError **error)
+{
+    if (bridge->process && poll(&(struct pollfd){.fd = bridge->control}, 1, 0) <= 0)
+        return true;
+    stop(bridge);
+    g_clear_pointer(&bridge->log, fclose);
+    g_auto(GStrv) words = command_line(bridge, error);
+    int pair[2];
+    if (!words || !(bridge->log = wire_open_scratch(bridge->config->storage_dir, error)) ||
+        !make_sockets(pair, error))
+        return false;
+    int cause = spawn(&bridge->process, words, pair[1], fileno(bridge->log));
+    close(pair[1]);
+    bridge->control = pair[0];
+    if (!cause)
+        return true;
+    close(pair[0]);
+    bridge->process = 0;
+    errno = cause;
+    return error_from_errno(error, "run", words[0]);
+}
+
+static bool report_death(Bridge *bridge, GError **error)
+{
+    char tail[LOG_TAIL_BYTES + 1] = "";
+    pthread_mutex_lock(&bridge->lock);
+    int log = bridge->log ? fileno(bridge->log) : -1;
+    off_t size = lseek(log, 0, SEEK_END);
+    ssize_t got = pread(log, tail, LOG_TAIL_BYTES, MAX(size - LOG_TAIL_BYTES, 0));
+    pthread_mutex_unlock(&bridge->lock);
+    g_autofree char *text = g_strchomp(g_utf8_make_valid(tail, MAX(got, 0)));
+    const char *words = g_strrstr(text, LAST_WORDS), *line = strrchr(text, '\n');
+    if (words)
+        return error_set(error, ERROR_IO, "%s", words + strlen(LAST_WORDS));
+    return error_set(error, ERROR_IO, "the connection to the cluster at %s was lost%s%s",
+                     bridge->config->cluster_address, *text ? ": " : "", line ? line + 1 : text);
+}
+
+/* A call that the bridge has died before taking is not an error here: its socket says so. */
+static bool hand_over(Bridge *bridge, const char *text, const int *fds, const Job *job,
+                      GError **error)
+{
+    for (bool first = true; job_continues(job, error); first = false) {
+        pthread_mutex_lock(&bridge->lock);
+        bool running = !first || keep_running(bridge, error);
+        bool sent = running && bridge->process && channel_send(bridge->control, text, fds);
+        bool full =
+            running && bridge->process && !sent && (errno == EAGAIN || errno == ETOOMANYREFS);
+        pthread_mutex_unlock(&bridge->lock);
+        if (!full)
+            return running;
+        g_usleep(1000);
+    }
+    return false;
+}
+
+/* `task_fd` is negative if there is no task. */
+static bool start(Bridge *bridge, Call *call, const char *text, int task_fd, const Job *job,
+                  GError **error)
+{
+    int pair[2];
+    if (!(call->result = wire_open_scratch(bridge->config->storage_dir, error)) ||
+        !make_sockets(pair, error))
+        return false;
+    int result = fileno(call->result);
+    const int fds[CHANNEL_FDS] = {[CHANNEL_REPLY_FD] = pair[1],
+                                  [CHANNEL_TASK_FD] = task_fd < 0 ? result : task_fd,
+                                  [CHANNEL_RESULT_FD] = result};
+    bool started = (call->socket = wire_open(pair[0], "r", "a socket for the cluster", error)) &&
+                   hand_over(bridge, text, fds, job, error);
+    close(pair[0]);
+    close(pair[1]);
+    return started;
+}
+
+bool call_start(Bridge *bridge, Call *call, int task_fd, Share slot, const Job *job, GError **error)
+{
+    g_autofree char *text = g_strdup_printf("%d %d", slot.index, slot.count);
+    return start(bridge, call, text, task_fd, job, error);
+}
+
+bool call_wait(Bridge *bridge, Call *call, const Job *job, GError **error)
+{
+    struct pollfd reply = {.fd = fileno(call->socket), .events = POLLIN};
+    while (poll(&reply, 1, POLL_MS) <= 0)
+        if (!job_continues(job, error))
+            return false;
+    g_autofree char *bytes = g_malloc(CHANNEL_MAX_REPLY);
+    ssize_t length = recv(reply.fd, bytes, CHANNEL_MAX_REPLY, 0);
+    g_autofree char *text = g_utf8_make_valid(bytes, MAX(length, 0));
+    call->reply = g_strsplit(text, "\n", REPLY_PARTS);
+    if (g_strv_length(call->reply) < REPLY_PARTS)
+        return report_death(bridge, error);
+    if (strcmp(call->reply[REPLY_VERDICT], CHANNEL_DONE) != 0)
+        return error_set(error, ERROR_IO, "%s", call->reply[REPLY_DETAIL]);
+    return fseeko(call->result, 0, SEEK_SET) == 0 ||
+           error_from_errno(error, "read", "a worker's result");
+}
+
+void call_clear(Call *call)
+{
+    g_clear_pointer(&call->socket, fclose);
+    g_clear_pointer(&call->result, fclose);
+    g_clear_pointer(&call->reply, g_strfreev);
+}
+
+int bridge_count_workers(Bridge *bridge, const Job *job, GError **error)
+{
+    g_auto(Call) call = {0};
+    if (!start(bridge, &call, CHANNEL_COUNT, -1, job, error) ||
+        !call_wait(bridge, &call, job, error))
+        return 0;
+    return (int)MAX(g_ascii_strtoll(call.reply[REPLY_DETAIL], NULL, 10), 1);
+}

@@ -1,0 +1,259 @@
+#include "engine/cluster/cluster.h"
+
+#include "engine/cluster/bridge.h"
+#include "engine/cluster/task.h"
+#include "engine/plan/shard.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define TASK "a task for the cluster"
+
+struct Cluster {
+    const Config *config;
+    Store *store;
+    Bridge *bridge;
+    pthread_mutex_t lock;
+    GHashTable *outlines; /* a table's name -> the latest, written out, as GBytes */
+};
+
+struct Dispatch {
+    Cluster *cluster;
+    Arena *arena;
+    Job *job;
+    SqlCatalog catalog;
+    Task query; /* all of a TASK_SHARD that is the same for each gather */
+    NodeList gathers;
+};
+
+/* One task, for each of its shares. */
+typedef struct {
+    Call *calls;
+    int count;
+    int64_t task_bytes;
+} Round;
+
+Cluster *cluster_new(const Config *config, Store *store)
+{
+    Cluster *cluster = g_new(Cluster, 1);
+    *cluster = (Cluster){
+        config, store, bridge_new(config), PTHREAD_MUTEX_INITIALIZER,
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref)};
+    return cluster;
+}
+
+void cluster_free(Cluster *cluster)
+{
+    bridge_free(cluster->bridge);
+    g_hash_table_unref(cluster->outlines);
+    g_free(cluster);
+}
+
+Dispatch *dispatch_new(Cluster *cluster, Arena *arena, Job *job, const SqlSource *source)
+{
+    Dispatch *dispatch = ARENA_NEW(arena, Dispatch);
+    *dispatch = (Dispatch){cluster, arena, job,
+                           .query = {.kind = TASK_SHARD,
+                                     .source = source,
+                                     .disabled_passes = cluster->config->disabled_passes,
+                                     .shard_count = cluster->config->shards}};
+    return dispatch;
+}
+
+static void round_clear(Round *round)
+{
+    for (int i = 0; i < round->count; i++)
+        call_clear(&round->calls[i]);
+    g_free(round->calls);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Round, round_clear)
+
+/* A task of one share goes where others on its largest `table` have gone, and finds it loaded. */
+static bool round_start(const Dispatch *dispatch, Round *round, const Task *task, const char *table,
+                        GError **error)
+{
+    int fd = memfd_create("task", MFD_CLOEXEC);
+    g_autoptr(FILE) out = wire_open(fd, "w", TASK, error);
+    if (fd >= 0)
+        close(fd);
+    if (!out)
+        return false;
+    task_write(task, out);
+    *round = (Round){g_new0(Call, task->share_count), task->share_count, ftello(out)};
+    Share slot = {.count = dispatch->query.shard_count};
+    bool started = wire_flush(out, TASK, error);
+    for (int i = 0; started && i < round->count; i++) {
+        slot.index = round->count > 1 ? i : (int)(g_str_hash(table) % (guint)slot.count);
+        started = call_start(dispatch->cluster->bridge, &round->calls[i], fileno(out), slot,
+                             dispatch->job, error);
+    }
+    return started;
+}
+
+static bool is_current(const Dispatch *dispatch, const Table *table, GError **error)
+{
+    if (!table || store_table_version(dispatch->cluster->store, table->name).fingerprint ==
+                      table->version.fingerprint)
+        return true;
+    g_clear_error(error);
+    return error_set(error, ERROR_SOURCE_CHANGED, "table \"%s\" changed while it was read",
+                     table->name);
+}
+
+/* A worker fails when files change under a query. That is no fault of its own: the query is simply
+ * run again. */
+static bool round_wait(const Dispatch *dispatch, Call *call, const Task *task, GError **error)
+{
+    if (call_wait(dispatch->cluster->bridge, call, dispatch->job, error))
+        return true;
+    if (!call->reply || (task->outline && !is_current(dispatch, &task->outline->table, error)))
+        return false;
+    ARRAY_EACH (named, task->names)
+        if (!is_current(dispatch, named->relation.table, error))
+            break;
+    return false;
+}
+
+static bool advance_outline(Dispatch *dispatch, Outline *outline, TaskKind stage, GError **error)
+{
+    Task task = {stage, outline_file_shares(outline, dispatch->query.shard_count),
+                 .outline = outline};
+    g_auto(Round) round = {0};
+    if (!round_start(dispatch, &round, &task, outline->table.name, error))
+        return false;
+    FILE **parts = ARENA_ARRAY(dispatch->arena, FILE *, round.count);
+    dispatch->job->work_total = (uint64_t)round.count;
+    for (int i = 0; i < round.count; i++) {
+        dispatch->job->work_done = (uint64_t)i;
+        if (!round_wait(dispatch, &round.calls[i], &task, error))
+            return false;
+        parts[i] = round.calls[i].result;
+    }
+    return stage == TASK_SURVEY ? outline_judge(dispatch->cluster->store, dispatch->arena, outline,
+                                                parts, round.count, dispatch->job, error)
+                                : outline_complete(outline, parts, round.count, error);
+}
+
+static const Outline *recall(const Dispatch *dispatch, const Table *wanted)
+{
+    Cluster *cluster = dispatch->cluster;
+    const Outline *outline = NULL;
+    pthread_mutex_lock(&cluster->lock);
+    GBytes *known = g_hash_table_lookup(cluster->outlines, wanted->name);
+    FILE *in = known ? fmemopen((void *)g_bytes_get_data(known, NULL), g_bytes_get_size(known), "r")
+                     : NULL;
+    if (in) {
+        outline = outline_read(dispatch->arena, in);
+        fclose(in);
+    }
+    pthread_mutex_unlock(&cluster->lock);
+    return outline && outline->table.version.fingerprint == wanted->version.fingerprint ? outline
+                                                                                        : NULL;
+}
+
+static void remember(Cluster *cluster, const Outline *outline)
+{
+    char *bytes = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&bytes, &size);
+    if (!out)
+        return;
+    outline_write(outline, out);
+    bool whole = wire_flush(out, "an outline", NULL);
+    fclose(out);
+    g_autoptr(GBytes) written = g_bytes_new_with_free_func(bytes, size, free, bytes);
+    pthread_mutex_lock(&cluster->lock);
+    if (whole)
+        g_hash_table_insert(cluster->outlines, g_strdup(outline->table.name), g_bytes_ref(written));
+    pthread_mutex_unlock(&cluster->lock);
+}
+
+const Table *dispatch_outline(Dispatch *dispatch, const char *name, GError **error)
+{
+    Cluster *cluster = dispatch->cluster;
+    int *shards = &dispatch->query.shard_count;
+    Outline *outline = outline_new(cluster->store, dispatch->arena, name, error);
+    if (!outline ||
+        (!*shards && !(*shards = bridge_count_workers(cluster->bridge, dispatch->job, error))))
+        return NULL;
+    const Outline *known = recall(dispatch, &outline->table);
+    if (known)
+        return &known->table;
+    if (!advance_outline(dispatch, outline, TASK_SURVEY, error) ||
+        !advance_outline(dispatch, outline, TASK_MEASURE, error))
+        return NULL;
+    remember(cluster, outline);
+    return &outline->table;
+}
+
+static bool find_and_note(void *context, const char *name, Relation *relation, GError **error)
+{
+    Dispatch *dispatch = context;
+    if (!dispatch->catalog.find(dispatch->catalog.context, name, relation, error))
+        return false;
+    ARRAY_EACH (named, dispatch->query.names)
+        if (strcmp(named->name, name) == 0)
+            return true;
+    ARRAY_PUSH(dispatch->arena, dispatch->query.names,
+               (NamedRelation){arena_printf(dispatch->arena, "%s", name), *relation});
+    return true;
+}
+
+static GPtrArray *all_names(void *context)
+{
+    const SqlCatalog *catalog = &((const Dispatch *)context)->catalog;
+    return catalog->names(catalog->context);
+}
+
+SqlCatalog dispatch_catalog(Dispatch *dispatch, SqlCatalog catalog)
+{
+    dispatch->catalog = catalog;
+    dispatch->query.now = catalog.now;
+    return (SqlCatalog){find_and_note, all_names, dispatch, catalog.now};
+}
+
+NodeList dispatch_shard(Dispatch *dispatch, Plan *plan)
+{
+    dispatch->gathers = plan_shard(dispatch->arena, plan, dispatch->query.shard_count, true);
+    return dispatch->gathers;
+}
+
+static void describe_shard(GString *out, const Round *round, int index)
+{
+    const Call *call = &round->calls[index];
+    g_string_append_printf(out, "  %dof%d on %s; %" PRId64 " bytes sent, %" PRId64 " received\n",
+                           index, round->count, call->reply[REPLY_WHERE], round->task_bytes,
+                           (int64_t)ftello(call->result));
+    g_auto(GStrv) lines = g_strsplit(index ? "" : call->reply[REPLY_DETAIL], "\n", -1);
+    for (char **line = lines; *line && **line; line++)
+        g_string_append_printf(out, "    | %s\n", *line);
+}
+
+bool dispatch_fetch(Dispatch *dispatch, Step *step, ShardReader *reader, void *context,
+                    GError **error)
+{
+    Task task = dispatch->query;
+    while (dispatch->gathers.items[task.gather] != step->node)
+        task.gather++;
+    task.share_count = step->node->share.count;
+    for (int i = 0; i < step->slots.count; i++)
+        if (step->slots.items[i]->live)
+            ARRAY_PUSH(dispatch->arena, task.columns, i);
+    const Table *largest = shard_largest_table(dispatch->arena, step->node);
+    g_auto(Round) round = {0};
+    g_autoptr(GString) described = g_string_new(NULL);
+    bool done = round_start(dispatch, &round, &task, largest->name, error);
+    for (int i = 0; done && i < round.count; i++) {
+        done = round_wait(dispatch, &round.calls[i], &task, error) &&
+               reader(context, round.calls[i].result, error);
+        if (done)
+            describe_shard(described, &round, i);
+        call_clear(&round.calls[i]);
+    }
+    step->real.shards = arena_strndup(dispatch->arena, described->str, described->len);
+    return done;
+}
