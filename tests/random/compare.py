@@ -32,6 +32,8 @@ SHOWN_ROWS = 4
 # How often a seed does without each pass. Without "weigh", rewrites apply that small tables would not pay for.
 DISABLED_SHARES = {"weigh": 0.35, "lift": 0.15, "inline": 0.05, "fold": 0.1, "outer_joins": 0.05, "semi_joins": 0.05,
                    "prune": 0.05}
+OPTION_SHARES = {"engine.device=emulated": 0.15, "debug.refusals=50,debug.page_bytes=1": 0.15,
+                 "spill.partition_bits=1": 0.3}
 FIELD = re.compile(r'(?:"((?:[^"]|"")*)"|([^",\n]*))([,\n])')
 READERS = {"int": Decimal, "wide": Decimal, "dec": Decimal, "dbl": float, "near": float, "text": str,
            "date": date.fromisoformat, "time": datetime.fromisoformat,
@@ -137,9 +139,7 @@ def random_options(rng, rows):
     options = [f"engine.fragment_rows={fragment_rows}", f"engine.threads={rng.choice([1, 2, 3])}"]
     if disabled := [name for name, share in DISABLED_SHARES.items() if rng.random() < share]:
         options.append("engine.disabled_passes=" + "+".join(disabled))
-    if rng.random() < 0.15:
-        options.append("engine.device=emulated")
-    return options
+    return options + [option for option, share in OPTION_SHARES.items() if rng.random() < share]
 
 
 def run_seed(arguments, seed, numbers, folder, counts):

@@ -80,7 +80,7 @@ SCALARS = {
 
 # Their arguments are <kind> too. Those of a kind's own come with MIN and MAX.
 AGGREGATES = {
-    "int": ["count(*)", "count(*)", "count(<any>)", "count(distinct <any>)", "sum(<int> % 1000)",
+    "int": ["count(*)", "count(*)", "count(<any>)", "count(<any>)", "count(distinct <any>)", "sum(<int> % 1000)",
             "sum(distinct <int> % 1000)"],
     "dec": ["sum(<dec!>)", "sum(distinct <dec!>)"],
     "dbl": ["sum(<dbl!>)"],

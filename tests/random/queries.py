@@ -157,6 +157,8 @@ class Queries(Expressions):
     def output(self, kind, scope, windows):
         if windows and scope.values and self.chance(0.6):
             return self.window(kind, scope)
+        if kind != "near" and scope.budget >= 3 and self.chance(0.2) and (subquery := self.subquery(kind, scope)):
+            return subquery
         near = kind == "near" and self.column(kind, scope.values)
         return near or self.expression(kind, scope, self.depth if self.chance(0.5) else 0)
 

@@ -1,0 +1,283 @@
+/* Estimates the values of expressions, and from those the shares of rows that conditions keep. */
+#include "engine/plan/passes/estimate.h"
+
+#include <math.h>
+
+/* Shares of rows kept, where statistics say nothing. */
+static const double UNKNOWN_SHARE = 0.1, UNKNOWN_BOUND_SHARE = 0.4, COMPUTED_EQUAL_SHARE = 0.02;
+/* No estimate is trusted to rule out more than this. */
+static const double LEAST_RANGE_SHARE = 0.03, LEAST_UNEQUAL_SHARE = 0.1;
+/* A range with fewer of its values in use may be stretched by a few outliers. */
+static const double EVEN_DENSITY = 0.1;
+/* A filter is gone through again for each use of a column above it, so huge ones are not. */
+enum { MAX_NARROWING_SIZE = 500 };
+
+/* Where columns are looked up; `only`, if there is one, stands for any column. */
+typedef struct {
+    NodeList nodes;
+    const ValueEstimate *only;
+} Scope;
+
+static ValueEstimate value_in(Scope scope, const Expr *expr);
+static double share_of_all(Scope scope, ExprList conditions, const Column *column);
+
+static double clamp(double value, double least, double greatest)
+{
+    return fmin(fmax(value, least), greatest);
+}
+
+static double as_double(Type type, Datum datum)
+{
+    return type.kind == TYPE_DOUBLE ? datum.real : (double)datum.exact;
+}
+
+static ValueEstimate unknown_value(double rows)
+{
+    rows = fmax(rows, 1);
+    return (ValueEstimate){.domain = rows, .distinct = rows, .source_rows = rows};
+}
+
+static ValueEstimate stored_value(const Table *table, const TableColumn *column)
+{
+    ValueEstimate value = unknown_value((double)table->row_count);
+    value.domain = value.distinct = clamp((double)column->distinct, 1, value.source_rows);
+    value.null_share = (double)column->null_count / value.source_rows;
+    if (column->form.type.kind == TYPE_DOUBLE) {
+        value.min = column->real_min;
+        value.max = column->real_max;
+    } else if (type_is_exact(column->form.type)) {
+        value.min = (double)column->form.range.min;
+        value.max = (double)column->form.range.max;
+        value.is_even = value.distinct >= EVEN_DENSITY * (value.max - value.min);
+    }
+    return value;
+}
+
+/* Counts and sums are taken to spread from zero to twice their mean. */
+static ValueEstimate aggregated_value(const Node *aggregate, const AggregateCall *call)
+{
+    ValueEstimate value = unknown_value(aggregate->estimated_rows);
+    double group_rows = aggregate->inputs.items[0]->estimated_rows / value.source_rows;
+    if (call->kind == AGGREGATE_COUNT) {
+        value.max = 2 * group_rows;
+        value.domain = value.distinct = clamp(value.max, 1, value.domain);
+    } else if (call->kind == AGGREGATE_SUM) {
+        ValueEstimate term = estimate_value(aggregate->inputs, call->args.items[0]);
+        value.max = term.min >= 0 ? group_rows * (term.min + term.max) : 0;
+    } else if (call->kind == AGGREGATE_MIN || call->kind == AGGREGATE_MAX) {
+        value.domain = estimate_value(aggregate->inputs, call->args.items[0]).domain;
+        value.distinct = fmin(value.distinct, value.domain);
+    }
+    return value;
+}
+
+static bool find_value(const Node *node, const Column *column, ValueEstimate *value);
+
+static ValueEstimate defined_value(const Node *node, int index)
+{
+    ValueEstimate value = unknown_value(node->estimated_rows);
+    if (node->kind == NODE_SCAN)
+        return stored_value(node->table, node->columns.items[index]->origin);
+    if (node->kind == NODE_SHARED)
+        find_value(node->shared->root, node->shared->columns.items[index], &value);
+    if (node->kind == NODE_MAP || node->kind == NODE_AGGREGATE)
+        value = estimate_value(node->inputs, node->exprs.items[index]);
+    if (node->kind == NODE_AGGREGATE)
+        value.source_rows = fmax(node->estimated_rows, value.domain);
+    if (node->kind == NODE_UNION_ALL) {
+        double rows = value.source_rows;
+        find_value(node->inputs.items[0], node->sources[0].items[index], &value);
+        value.min = value.max = 0;
+        value.source_rows = fmax(rows, value.source_rows);
+    }
+    return value;
+}
+
+static bool find_own_value(const Node *node, const Column *column, ValueEstimate *value)
+{
+    int index = column_list_find(node->columns, column);
+    if (index >= 0) {
+        *value = defined_value(node, index);
+        return true;
+    }
+    ARRAY_EACH (call, node->aggregates) {
+        if (call->result == column) {
+            *value = aggregated_value(node, call);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A key of a join that needs a match keeps no more values than either side has rows. */
+static double most_values(const Node *node, const Column *column)
+{
+    double rows = node->estimated_rows;
+    if (node->kind != NODE_JOIN || (node->join != JOIN_INNER && node->join != JOIN_SEMI))
+        return rows;
+    ARRAY_EACH (condition, node->conditions) {
+        Expr **args = (*condition)->args.items;
+        if ((*condition)->kind == EXPR_EQUAL &&
+            (args[0]->column == column || args[1]->column == column))
+            ARRAY_EACH (input, node->inputs)
+                rows = fmin(rows, (*input)->estimated_rows);
+    }
+    return rows;
+}
+
+static bool find_value(const Node *node, const Column *column, ValueEstimate *value)
+{
+    bool found = find_own_value(node, column, value);
+    for (int i = node_passed_inputs(node) - 1; !found && i >= 0; i--)
+        found = find_value(node->inputs.items[i], column, value);
+    if (!found)
+        return false;
+    if (node->kind == NODE_FILTER) {
+        double share = share_of_all((Scope){.only = value}, node->conditions, column);
+        value->domain = fmax(value->domain * share, 1);
+    }
+    value->distinct =
+        fmax(fmin(value->distinct, fmin(value->domain, most_values(node, column))), 1);
+    return true;
+}
+
+static ValueEstimate value_in(Scope scope, const Expr *expr)
+{
+    double rows = scope.only ? scope.only->domain : 1;
+    ARRAY_EACH (node, scope.nodes)
+        rows = fmax(rows, (*node)->estimated_rows);
+    ValueEstimate value = unknown_value(expr->kind == EXPR_CONSTANT ? 1 : rows);
+    if (expr->kind == EXPR_COLUMN) {
+        ARRAY_EACH (node, scope.nodes)
+            if (find_value(*node, expr->column, &value))
+                break;
+        return scope.only ? *scope.only : value;
+    }
+    const Expr *variable = NULL;
+    int variables = 0;
+    ARRAY_EACH (arg, expr->args) {
+        if ((*arg)->kind != EXPR_CONSTANT) {
+            variable = *arg;
+            variables++;
+        }
+    }
+    if (variables == 1)
+        value = value_in(scope, variable);
+    value.min = value.max = 0;
+    if (expr->type.kind == TYPE_BOOLEAN)
+        value.domain = 2;
+    if (expr->kind == EXPR_CALL && expr->function->min < expr->function->max)
+        value.domain =
+            fmin(value.domain, (double)expr->function->max - (double)expr->function->min + 1);
+    value.distinct = fmin(value.distinct, value.domain);
+    return value;
+}
+
+ValueEstimate estimate_value(NodeList scope, const Expr *expr)
+{
+    return value_in((Scope){.nodes = scope}, expr);
+}
+
+static bool is_bound(const Expr *condition)
+{
+    return condition->kind >= EXPR_LESS && condition->kind <= EXPR_GREATER_EQUAL &&
+           condition->args.items[0]->kind == EXPR_COLUMN &&
+           condition->args.items[1]->kind == EXPR_CONSTANT;
+}
+
+/* Of all the bounds in `conditions` on the column of the first. */
+static double share_of_range(Scope scope, ExprList conditions)
+{
+    const Expr *column = conditions.items[0]->args.items[0];
+    ValueEstimate value = value_in(scope, column);
+    double low = value.min, high = value.max, unknown = 1;
+    double step = column->type.kind == TYPE_DOUBLE ? 0 : 1;
+    ARRAY_EACH (condition, conditions) {
+        if (!is_bound(*condition) || (*condition)->args.items[0]->column != column->column)
+            continue;
+        ExprKind kind = (*condition)->kind;
+        double limit = as_double(column->type, (*condition)->args.items[1]->constant.as);
+        if (kind == EXPR_LESS || kind == EXPR_LESS_EQUAL)
+            high = fmin(high, limit - (kind == EXPR_LESS ? step : 0));
+        else
+            low = fmax(low, limit + (kind == EXPR_GREATER ? step : 0));
+        unknown *= UNKNOWN_BOUND_SHARE;
+    }
+    if (value.min >= value.max)
+        return unknown;
+    double share = (high - low + step) / (value.max - value.min + step);
+    return clamp(share, value.is_even ? 1 / value.domain : LEAST_RANGE_SHARE, 1) *
+           (1 - value.null_share);
+}
+
+/* That the first argument equals the second. */
+static double share_of_equality(Scope scope, const Expr *condition)
+{
+    Expr **args = condition->args.items;
+    ValueEstimate a = value_in(scope, args[0]), b = value_in(scope, args[1]);
+    double share = (1 - a.null_share) * (1 - b.null_share) / fmax(a.domain, b.domain);
+    bool is_computed = args[0]->kind != EXPR_COLUMN && args[1]->kind == EXPR_CONSTANT;
+    return is_computed ? fmax(share, COMPUTED_EQUAL_SHARE) : share;
+}
+
+static double share_of(Scope scope, const Expr *condition)
+{
+    double rejected = 1;
+    switch (condition->kind) {
+    case EXPR_CONSTANT:
+        return !condition->constant.null && condition->constant.as.exact;
+    case EXPR_EQUAL:
+    case EXPR_NOT_DISTINCT:
+    case EXPR_IN:
+        return fmin((condition->args.count - 1) * share_of_equality(scope, condition), 1);
+    case EXPR_NOT_EQUAL:
+        return fmax(1 - share_of_equality(scope, condition), LEAST_UNEQUAL_SHARE);
+    case EXPR_IS_NULL:
+        return clamp(value_in(scope, condition->args.items[0]).null_share, COMPUTED_EQUAL_SHARE, 1);
+    case EXPR_NOT:
+        return fmax(1 - share_of(scope, condition->args.items[0]), LEAST_RANGE_SHARE);
+    case EXPR_AND:
+        return share_of_all(scope, condition->args, NULL);
+    case EXPR_OR:
+        ARRAY_EACH (arg, condition->args)
+            rejected *= 1 - share_of_all(scope, (ExprList){arg, 1}, NULL);
+        return 1 - rejected;
+    case EXPR_COALESCE:
+        return share_of_all(scope, (ExprList){condition->args.items, 1}, NULL);
+    case EXPR_CALL:
+        return UNKNOWN_SHARE;
+    default:
+        return UNKNOWN_BOUND_SHARE;
+    }
+}
+
+static bool has_earlier_bound(ExprList conditions, int index)
+{
+    const Column *column = conditions.items[index]->args.items[0]->column;
+    for (int i = index - 1; i >= 0; i--)
+        if (is_bound(conditions.items[i]) && conditions.items[i]->args.items[0]->column == column)
+            return true;
+    return false;
+}
+
+/* Of the conditions that read no column but `column`, or of all if that is NULL. */
+static double share_of_all(Scope scope, ExprList conditions, const Column *column)
+{
+    double share = 1;
+    for (int i = 0; i < conditions.count; i++) {
+        const Expr *condition = conditions.items[i];
+        if (column && (condition->size > MAX_NARROWING_SIZE ||
+                       !expr_reads_only(condition, (ColumnList){(Column **)&column, 1})))
+            continue;
+        if (!is_bound(condition))
+            share *= share_of(scope, condition);
+        else if (!has_earlier_bound(conditions, i))
+            share *= share_of_range(scope, (ExprList){conditions.items + i, conditions.count - i});
+    }
+    return share;
+}
+
+double estimate_share(NodeList scope, ExprList conditions)
+{
+    return share_of_all((Scope){.nodes = scope}, conditions, NULL);
+}
