@@ -6,6 +6,7 @@
 # make lint         formatting, static analysis and layering
 # make fuzz         each fuzz target for FUZZ_SECONDS
 # make bench        TPC-H at SCALE and the file benchmarks, beside other engines
+# make gpu-bundle   packs what is needed to test and time a card on another machine
 # make setup        installs what plain `make` needs; the targets above do that by themselves
 #
 # BUILD=DIR builds elsewhere, and CUDA=no builds without CUDA even where it is installed.
@@ -44,7 +45,7 @@ endif
 
 COMPILE := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -I. $(INCLUDES:-I%=-isystem %)
 COMPILE_FOR_GPU := -std=gnu11 -O2 -ffreestanding --target=nvptx64-nvidia-cuda -march=sm_75 \
-	--cuda-feature=+ptx78 -nogpulib $(WARNINGS) -I.
+	--cuda-feature=+ptx78 -nogpulib -ffp-contract=off $(WARNINGS) -I.
 # Most of the program is LLVM, and most of the time that it takes to start goes on relocations.
 LINK := -B$(LLVM_BIN) -fuse-ld=lld -Wl,--gc-sections,--as-needed,-z,pack-relative-relocs
 
@@ -54,9 +55,12 @@ LIBRARY_SOURCES := $(filter-out $(LEFT_OUT),$(sort \
 	$(shell find $(wildcard config mem gpu spill engine) -name '*.[cS]')))
 PROGRAM_SOURCES := $(wildcard fusefs/*.c)
 RUNTIME_SOURCES := $(wildcard engine/runtime/*.c)
+LIBDEVICE := $(if $(filter yes,$(CUDA)),$(wildcard $(CUDA_HOME)/nvvm/libdevice/libdevice.10.bc))
+RUNTIME_SOURCES += $(if $(LIBDEVICE),engine/runtime/host/maths.c)
 TEST_SOURCES := $(wildcard tests/unit/*.c tests/tools/*.c)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
-C_SOURCES := $(filter %.c,$(LIBRARY_SOURCES)) $(PROGRAM_SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES)
+C_SOURCES := $(filter %.c,$(LIBRARY_SOURCES)) $(PROGRAM_SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) \
+	tests/bundle/programs.c
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $1))
 TEST_PROGRAMS := $(TEST_SOURCES:tests/%.c=$(BUILD)/%)
@@ -87,6 +91,22 @@ $(BUILD)/runtime.bc: $(RUNTIME_SOURCES:%.c=$(BUILD)/nvptx/%.bc)
 $(BUILD)/nvptx/%.bc: %.c | toolchain
 	$(call SAY,NVPTX,$<) $(CLANG) $(COMPILE_FOR_GPU) -MMD -MP -emit-llvm -c -o $@ $<
 
+$(BUILD)/nvptx/engine/runtime/host/maths.bc: COMPILE_FOR_GPU += \
+	-Xclang -mlink-builtin-bitcode -Xclang $(LIBDEVICE)
+
+$(BUILD)/bundle/programs: $(patsubst %,$(BUILD)/bundle/%.o,queryfs sqltest gpubench) \
+		$(call objects,tests/bundle/programs.c $(filter-out %/main.c,$(PROGRAM_SOURCES))) \
+		$(BUILD)/libqueryfs.a
+	$(call SAY,LINK) $(CC) $(CFLAGS) $(LINK) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+RENAME_MAIN = $(call SAY,RENAME) objcopy --redefine-sym main=$(basename $(@F))_main $< $@
+
+$(BUILD)/bundle/queryfs.o: $(BUILD)/obj/fusefs/main.o
+	$(RENAME_MAIN)
+
+$(BUILD)/bundle/%.o: $(BUILD)/obj/tests/tools/%.o
+	$(RENAME_MAIN)
+
 # Changes only when the flags do, so that objects built with others are built again.
 $(BUILD)/flags: toolchain
 	@mkdir -p $(@D)
@@ -113,7 +133,7 @@ demo: setup
 	@+$(AGAIN) $(BUILD)/queryfs
 	@docs/demo/run.sh $(BUILD)/queryfs
 
-test-programs: $(BUILD)/queryfs $(TEST_PROGRAMS)
+test-programs: $(BUILD)/queryfs $(TEST_PROGRAMS) $(BUILD)/bundle/programs
 
 test-long: export QUERYFS_TEST_LONG = 1
 test test-long:
@@ -155,10 +175,15 @@ bench:
 	@+$(AGAIN) $(BUILD)/queryfs
 	@$(BUILD)/bench/peers/bin/python tests/bench/main.py $(BUILD)/queryfs $(BUILD)/bench --scale $(SCALE)
 
+gpu-bundle: setup
+	$(if $(filter yes,$(CUDA)),,$(error the bundle needs CUDA 12.8 or later: set CUDA_HOME))
+	@+$(AGAIN) $(BUILD)/bundle/programs
+	@tests/bundle/pack.sh $(BUILD)/bundle/programs $(BUILD)/queryfs-gpu.tar.gz
+
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: test-cluster bench-cluster
+.PHONY: test-cluster bench-cluster gpu-bundle
 .PHONY: toolchain setup demo test-programs test test-long lint tidy fuzz-programs fuzz bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:

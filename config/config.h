@@ -28,6 +28,7 @@ typedef struct Config {
     uint64_t gpu_memory_bytes; /* 0: gpu_memory_percent of each device */
     int gpu_memory_percent;
     int gpu_devices;      /* at most this many; 0: all */
+    int gpu_min_rows;     /* 0: as engine.device implies */
     char *spill_dir;      /* NULL: storage_dir */
     uint64_t spill_limit; /* 0: none */
     int partition_bits;
@@ -35,8 +36,9 @@ typedef struct Config {
     int cluster_max_in_flight; /* 0: twice the workers */
     char *cluster_python;
     bool escape_formulas;
-    int debug_refusals;   /* percent */
-    int debug_page_bytes; /* 0: by memory_limit */
+    int debug_refusals;           /* percent */
+    int debug_device_fails_every; /* 0: never */
+    int debug_page_bytes;         /* 0: by memory_limit */
     bool debug_constant_hash;
     struct ConfigTables *tables; /* see config_table */
 } Config;

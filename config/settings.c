@@ -62,6 +62,8 @@ static const Setting settings[] = {
      .meaning = "a size, or a share of each card"},
     {GLOBAL("gpu", "devices", value_integer, gpu_devices), .initial = "all", .zero_word = "all",
      .least = 1, .most = 64, .meaning = "how many cards to use"},
+    {GLOBAL("gpu", "min_rows", value_integer, gpu_min_rows), .initial = "auto", .zero_word = "auto",
+     .least = 1, .most = INT32_MAX, .meaning = "a step that reads fewer stays on the CPU"},
 
     {GLOBAL("spill", "dir", value_path, spill_dir), .initial = "auto", .zero_word = "auto",
      .meaning = "where queries spill; auto is storage.dir"},
@@ -80,6 +82,9 @@ static const Setting settings[] = {
 
     {GLOBAL("debug", "refusals", value_integer, debug_refusals), .initial = "0", .most = 100,
      .meaning = "for tests: refuse this percentage of memory requests"},
+    {GLOBAL("debug", "device_fails_every", value_integer, debug_device_fails_every),
+     .initial = "never", .zero_word = "never", .least = 1, .most = INT32_MAX,
+     .meaning = "one in so many calls to the emulated device fails"},
     {GLOBAL("debug", "page_bytes", value_integer, debug_page_bytes), .initial = "auto",
      .zero_word = "auto", .least = 1, .most = 1 << 20,
      .meaning = "for tests: the page size, and all that a step may count on"},

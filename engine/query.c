@@ -36,6 +36,7 @@ struct Query {
 
     /* The runner's, until the query has finished. */
     size_t mandatory;
+    bool shuns_devices;
     Inputs *inputs;
     GString *plan;
     char *error;
@@ -140,7 +141,7 @@ static bool execute(Query *query, Arena *arena, Dispatch *dispatch, const Dag *d
     Engine *engine = query->engine;
     ExecRequest request = {.config = engine->config,
                            .compiler = engine->compiler,
-                           .devices = engine->devices,
+                           .devices = query->shuns_devices ? NULL : engine->devices,
                            .spill = &engine->spill,
                            .job = &query->job,
                            .budget = exec_budget(engine->config, dag),
@@ -215,6 +216,15 @@ static bool answer(Query *query, Arena *arena, GError **error)
                     write_all(request->fd, output.fd_name, query->plan, error));
 }
 
+/* After an ERROR_DEVICE, the query gets one more try, on the CPU alone. */
+static bool may_succeed_again(Query *query, const GError *error)
+{
+    if (!error_is(error, ERROR_DEVICE) || query->shuns_devices)
+        return error_is(error, ERROR_SOURCE_CHANGED);
+    query->shuns_devices = true;
+    return devices_count(query->engine->devices) > 0;
+}
+
 static bool start_again(Query *query)
 {
     int fd = query->request.fd;
@@ -255,7 +265,7 @@ void query_run(void *task, void *unused)
     bool again = admit_to_load(query, &error);
     for (int attempt = 1; again; attempt++) {
         Arena *arena = arena_new();
-        again = !answer(query, arena, &error) && error_is(error, ERROR_SOURCE_CHANGED) &&
+        again = !answer(query, arena, &error) && may_succeed_again(query, error) &&
                 attempt < MAX_ATTEMPTS && start_again(query);
         arena_free(arena);
         if (again)

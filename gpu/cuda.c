@@ -1,12 +1,31 @@
 /* NVIDIA cards, through the CUDA runtime. The current device belongs to the calling thread, so each
- * function selects it first. Each thread works on a stream of its own, and waits for it: a buffer
- * that one thread has uploaded is then ready for the kernels of all. */
+ * function selects it first.
+ *
+ * Kernels run on their thread's own stream, and copies on streams of the card's, so a thread can
+ * copy while its kernel runs. Every copy is waited for, and so is ready for the kernels of all. */
 #include "gpu/driver.h"
 
 #include <cuda_runtime_api.h>
+#include <pthread.h>
+#include <string.h>
 
 /* The runtime's PTX is for sm_75, which later cards compile too. */
 enum { OLDEST_CAPABILITY = 75, BLOCKS_PER_MULTIPROCESSOR = 4 };
+
+enum { STAGE_BYTES = 1 << 20 };
+
+/* Only a copy from pinned memory runs beside a kernel. There are two stages, so that the host fills
+ * or empties one while the other is on its way. */
+typedef struct {
+    void *pinned;
+    cudaStream_t stream;
+} Stage;
+
+typedef struct {
+    int index;
+    pthread_mutex_t lock; /* for the stages, which the first copy makes */
+    Stage stages[2];
+} Card;
 
 typedef struct {
     cudaLibrary_t library;
@@ -27,9 +46,9 @@ static void report(cudaError_t result, const char *action)
         g_warning("%s", error->message);
 }
 
-static bool select_device(int device, GError **error)
+static bool select_card(const Card *card, GError **error)
 {
-    return check(cudaSetDevice(device), "select the GPU", error);
+    return check(cudaSetDevice(card->index), "select the GPU", error);
 }
 
 static bool count_devices(const Config *config, int *count, GError **error)
@@ -44,53 +63,133 @@ static bool count_devices(const Config *config, int *count, GError **error)
     return check(cudaGetDeviceCount(count), "find a GPU", error);
 }
 
-static bool describe(int device, DeviceTraits *traits, GError **error)
+/* Makes no context, which is slow: queries that stay on the CPU never pay for one. */
+static void *open_card(const Config *config, int index, DeviceTraits *traits, GError **error)
 {
-    struct cudaDeviceProp card;
-    if (!check(cudaGetDeviceProperties(&card, device), "query the GPU", error))
-        return false;
-    if (10 * card.major + card.minor < OLDEST_CAPABILITY)
-        return error_set(error, ERROR_DEVICE, "%s has compute capability %d.%d, and 7.5 is needed",
-                         card.name, card.major, card.minor);
-    g_strlcpy(traits->name, card.name, sizeof traits->name);
-    traits->memory_bytes = card.totalGlobalMem;
-    traits->block_count = card.multiProcessorCount * BLOCKS_PER_MULTIPROCESSOR;
-    return true;
+    (void)config;
+    struct cudaDeviceProp found;
+    if (!check(cudaGetDeviceProperties(&found, index), "query the GPU", error))
+        return NULL;
+    if (10 * found.major + found.minor < OLDEST_CAPABILITY) {
+        error_set(error, ERROR_DEVICE, "%s has compute capability %d.%d, and 7.5 is needed",
+                  found.name, found.major, found.minor);
+        return NULL;
+    }
+    g_strlcpy(traits->name, found.name, sizeof traits->name);
+    traits->memory_bytes = found.totalGlobalMem;
+    traits->block_count = found.multiProcessorCount * BLOCKS_PER_MULTIPROCESSOR;
+    Card *card = g_new0(Card, 1);
+    card->index = index;
+    pthread_mutex_init(&card->lock, NULL);
+    return card;
 }
 
-static void *allocate(int device, size_t size, GError **error)
+static void close_card(void *device)
+{
+    Card *card = device;
+    for (Stage *stage = card->stages; stage < card->stages + 2; stage++) {
+        if (stage->stream)
+            report(cudaStreamDestroy(stage->stream), "end a stream");
+        if (stage->pinned)
+            report(cudaFreeHost(stage->pinned), "free pinned memory");
+    }
+    pthread_mutex_destroy(&card->lock);
+    g_free(card);
+}
+
+static void *allocate(void *card, size_t size, GError **error)
 {
     void *buffer;
-    bool done = select_device(device, error) &&
-                check(cudaMalloc(&buffer, size), "allocate GPU memory", error);
+    bool done =
+        select_card(card, error) && check(cudaMalloc(&buffer, size), "allocate GPU memory", error);
     return done ? buffer : NULL;
 }
 
-static void release(int device, void *buffer)
+static void release(void *card, void *buffer)
 {
-    report(cudaSetDevice(device), "select the GPU");
+    report(cudaSetDevice(((Card *)card)->index), "select the GPU");
     report(cudaFree(buffer), "free GPU memory");
 }
 
-/* `queued` is the result of putting work on this thread's stream. */
-static bool finish(cudaError_t queued, const char *action, GError **error)
+static bool make_stage(Stage *stage, GError **error)
 {
-    return check(queued, action, error) &&
-           check(cudaStreamSynchronize(cudaStreamPerThread), action, error);
+    Stage made = *stage;
+    if (!made.stream && !check(cudaStreamCreateWithFlags(&made.stream, cudaStreamNonBlocking),
+                               "make a stream", error))
+        return false;
+    stage->stream = made.stream;
+    if (!made.pinned && !check(cudaMallocHost(&made.pinned, STAGE_BYTES), "pin memory", error))
+        return false;
+    stage->pinned = made.pinned;
+    return true;
 }
 
-static bool upload(int device, void *to, const void *from, size_t size, GError **error)
+typedef struct {
+    char *to;
+    const char *from;
+    size_t size;
+    enum cudaMemcpyKind kind;
+} Copy;
+
+static bool send_piece(const Stage *stage, Copy copy, size_t at, GError **error)
 {
-    return select_device(device, error) &&
-           finish(cudaMemcpyAsync(to, from, size, cudaMemcpyHostToDevice, cudaStreamPerThread),
-                  "copy to the GPU", error);
+    size_t size = MIN(copy.size - at, STAGE_BYTES);
+    bool up = copy.kind == cudaMemcpyHostToDevice;
+    if (up)
+        memcpy(stage->pinned, copy.from + at, size);
+    return check(cudaMemcpyAsync(up ? copy.to + at : stage->pinned,
+                                 up ? stage->pinned : copy.from + at, size, copy.kind,
+                                 stage->stream),
+                 "copy to or from the GPU", error);
 }
 
-static bool download(int device, void *to, const void *from, size_t size, GError **error)
+static bool await_piece(const Stage *stage, Copy copy, size_t at, GError **error)
 {
-    return select_device(device, error) &&
-           finish(cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToHost, cudaStreamPerThread),
-                  "copy from the GPU", error);
+    if (!check(cudaStreamSynchronize(stage->stream), "copy to or from the GPU", error))
+        return false;
+    if (copy.kind == cudaMemcpyDeviceToHost)
+        memcpy(copy.to + at, stage->pinned, MIN(copy.size - at, STAGE_BYTES));
+    return true;
+}
+
+/* Each piece is sent before the last is waited for. All that was sent is waited for, even after a
+ * failure, so the stages are idle when the lock is given up. */
+static bool copy_by_stages(Card *card, Copy copy, GError **error)
+{
+    pthread_mutex_lock(&card->lock);
+    bool sound = select_card(card, error) && make_stage(&card->stages[0], error) &&
+                 make_stage(&card->stages[1], error);
+    bool last_was_sent = false;
+    for (size_t piece = 0; piece == 0 || last_was_sent; piece++) {
+        size_t at = piece * STAGE_BYTES;
+        bool sends = sound && at < copy.size;
+        if (sends)
+            sends = sound = send_piece(&card->stages[piece % 2], copy, at, error);
+        if (last_was_sent)
+            sound &= await_piece(&card->stages[(piece + 1) % 2], copy, at - STAGE_BYTES,
+                                 sound ? error : NULL);
+        last_was_sent = sends;
+    }
+    pthread_mutex_unlock(&card->lock);
+    return sound;
+}
+
+static bool upload(void *card, void *to, const void *from, size_t size, GError **error)
+{
+    return copy_by_stages(card, (Copy){to, from, size, cudaMemcpyHostToDevice}, error);
+}
+
+static bool download(void *card, void *to, const void *from, size_t size, GError **error)
+{
+    return copy_by_stages(card, (Copy){to, from, size, cudaMemcpyDeviceToHost}, error);
+}
+
+static bool copy_within(void *card, void *to, const void *from, size_t size, GError **error)
+{
+    return select_card(card, error) &&
+           check(cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToDevice, cudaStreamPerThread),
+                 "copy within the GPU", error) &&
+           check(cudaStreamSynchronize(cudaStreamPerThread), "copy within the GPU", error);
 }
 
 static void unload(void *loaded)
@@ -115,15 +214,23 @@ static void *load(const KernelImage *image, GError **error)
     return kernel;
 }
 
-static bool launch(int device, const void *loaded, Grid grid, void *argument, GError **error)
+/* A run is its stream. */
+static DeviceRun *start(void *card, const void *loaded, Grid grid, void *argument, GError **error)
 {
     const CudaKernel *kernel = loaded;
     dim3 blocks = {(unsigned)grid.blocks, 1, 1}, threads = {(unsigned)grid.threads, 1, 1};
-    return select_device(device, error) &&
-           finish(cudaLaunchKernel(kernel->entry, blocks, threads, &argument, grid.shared_bytes,
-                                   cudaStreamPerThread),
-                  "run a kernel", error);
+    bool started = select_card(card, error) &&
+                   check(cudaLaunchKernel(kernel->entry, blocks, threads, &argument,
+                                          grid.shared_bytes, cudaStreamPerThread),
+                         "start a kernel", error);
+    return started ? (DeviceRun *)cudaStreamPerThread : NULL;
 }
 
-const Driver CUDA_DRIVER = {count_devices, describe, allocate, release, upload,
-                            download,      load,     unload,   launch};
+static bool finish(void *card, DeviceRun *run, GError **error)
+{
+    return select_card(card, error) &&
+           check(cudaStreamSynchronize((cudaStream_t)run), "run a kernel", error);
+}
+
+const Driver CUDA_DRIVER = {count_devices, open_card,   close_card, allocate, release, upload,
+                            download,      copy_within, load,       unload,   start,   finish};

@@ -6,7 +6,7 @@ enum { MAX_BLOCK_THREADS = 1024 };
 
 struct Device {
     const Driver *driver;
-    int index;
+    void *handle;
     DeviceTraits traits;
     uint64_t limit;
     _Atomic uint64_t used;
@@ -35,7 +35,7 @@ static void *allocate_within_limit(Device *device, size_t size, GError **error)
             return NULL;
         }
     } while (!atomic_compare_exchange_weak(&device->used, &used, used + size));
-    void *buffer = device->driver->allocate(device->index, MAX(size, 1), error);
+    void *buffer = device->driver->allocate(device->handle, MAX(size, 1), error);
     if (!buffer)
         device->used -= size;
     return buffer;
@@ -59,7 +59,7 @@ void device_free(Device *device, void *buffer, size_t size)
 {
     if (!buffer)
         return;
-    device->driver->release(device->index, buffer);
+    device->driver->release(device->handle, buffer);
     device->used -= size;
 }
 
@@ -76,10 +76,10 @@ static void release_slab(void *device, void *slab, size_t size)
 static bool open_device(Devices *devices, const Config *config, int index, GError **error)
 {
     Device *device = &devices->members[devices->count];
-    if (!devices->driver->describe(index, &device->traits, error))
+    device->handle = devices->driver->open(config, index, &device->traits, error);
+    if (!device->handle)
         return false;
     device->driver = devices->driver;
-    device->index = index;
     uint64_t share = device->traits.memory_bytes / 100 * (uint64_t)config->gpu_memory_percent;
     device->limit = config->gpu_memory_bytes ? config->gpu_memory_bytes : share;
     device->pool = pool_new((PoolBacking){allocate_slab, release_slab, device}, device->limit);
@@ -126,8 +126,10 @@ void devices_close(Devices *devices)
 {
     if (!devices)
         return;
-    for (int i = 0; i < devices->count; i++)
+    for (int i = 0; i < devices->count; i++) {
         pool_free(devices->members[i].pool);
+        devices->driver->close(devices->members[i].handle);
+    }
     g_free(devices->members);
     g_free(devices->state);
     g_free(devices);
@@ -165,12 +167,17 @@ Pool *device_pool(Device *device)
 
 bool device_upload(Device *device, void *to, const void *from, size_t size, GError **error)
 {
-    return size == 0 || device->driver->upload(device->index, to, from, size, error);
+    return size == 0 || device->driver->upload(device->handle, to, from, size, error);
 }
 
 bool device_download(Device *device, void *to, const void *from, size_t size, GError **error)
 {
-    return size == 0 || device->driver->download(device->index, to, from, size, error);
+    return size == 0 || device->driver->download(device->handle, to, from, size, error);
+}
+
+bool device_copy(Device *device, void *to, const void *from, size_t size, GError **error)
+{
+    return size == 0 || device->driver->copy(device->handle, to, from, size, error);
 }
 
 DeviceKernel *devices_load_kernel(Devices *devices, const KernelImage *image, GError **error)
@@ -187,14 +194,20 @@ void device_kernel_free(DeviceKernel *kernel)
     g_free(kernel);
 }
 
-bool device_launch(Device *device, const DeviceKernel *kernel, Grid grid, void *argument,
-                   GError **error)
+DeviceRun *device_start(Device *device, const DeviceKernel *kernel, Grid grid, void *argument,
+                        GError **error)
 {
     /* Checked here, so that the emulated device refuses what a card would. */
     if (grid.blocks < 1 || grid.threads < 1 || grid.threads > MAX_BLOCK_THREADS ||
-        grid.shared_bytes > DEVICE_MAX_SHARED_BYTES)
-        return error_set(error, ERROR_DEVICE,
-                         "cannot run %d blocks of %d threads with %zu shared bytes", grid.blocks,
-                         grid.threads, grid.shared_bytes);
-    return device->driver->launch(device->index, kernel->loaded, grid, argument, error);
+        grid.shared_bytes > DEVICE_MAX_SHARED_BYTES) {
+        error_set(error, ERROR_DEVICE, "cannot run %d blocks of %d threads with %zu shared bytes",
+                  grid.blocks, grid.threads, grid.shared_bytes);
+        return NULL;
+    }
+    return device->driver->start(device->handle, kernel->loaded, grid, argument, error);
+}
+
+bool device_finish(Device *device, DeviceRun *run, GError **error)
+{
+    return device->driver->finish(device->handle, run, error);
 }

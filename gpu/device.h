@@ -29,6 +29,8 @@ void *device_alloc(Device *device, size_t size, GError **error);
 void device_free(Device *device, void *buffer, size_t size);
 bool device_upload(Device *device, void *to, const void *from, size_t size, GError **error);
 bool device_download(Device *device, void *to, const void *from, size_t size, GError **error);
+/* Within the device. */
+bool device_copy(Device *device, void *to, const void *from, size_t size, GError **error);
 
 typedef struct {
     int32_t block, thread, blocks, threads;
@@ -57,6 +59,10 @@ typedef struct {
     size_t shared_bytes; /* dynamic shared memory, uninitialised */
 } Grid;
 
-/* Runs the kernel on `argument`, a device pointer, and waits for it. */
-bool device_launch(Device *device, const DeviceKernel *kernel, Grid grid, void *argument,
-                   GError **error);
+typedef struct DeviceRun DeviceRun;
+
+/* Starts the kernel on `argument`, a device pointer. The same thread must call device_finish, which
+ * waits for it. Meanwhile that thread may copy, but may not start another kernel. */
+DeviceRun *device_start(Device *device, const DeviceKernel *kernel, Grid grid, void *argument,
+                        GError **error);
+bool device_finish(Device *device, DeviceRun *run, GError **error);

@@ -1,6 +1,6 @@
-/* The emulated device, for tests. It is as unkind as a card may be: memory starts as rubbish,
- * blocks run at the same time, and the threads of a block run in an order that changes with each
- * phase. */
+/* The emulated device, for tests. It is as unkind as a card may be: memory starts as rubbish, a
+ * kernel runs behind its caller's back, blocks run at the same time, the threads of a block run in
+ * an order that changes with each phase, and with debug.device_fails_every its calls fail. */
 #include "gpu/driver.h"
 
 #include <pthread.h>
@@ -11,6 +11,26 @@
 /* The alignment is cudaMalloc's. */
 enum { BLOCK_COUNT = 4, HOST_THREADS = 2, ALIGNMENT = 256, RUBBISH = 0xa5 };
 
+typedef struct {
+    int fail_every;
+    _Atomic int64_t calls;
+} Emulation;
+
+struct DeviceRun {
+    const KernelImage *kernel;
+    Grid grid;
+    void *argument;
+    atomic_int next_block;
+    int thread_count;
+    pthread_t threads[HOST_THREADS];
+};
+
+static bool succeeds(Emulation *device, const char *action, GError **error)
+{
+    return !device->fail_every || ++device->calls % device->fail_every ||
+           error_set(error, ERROR_DEVICE, "cannot %s: debug.device_fails_every says so", action);
+}
+
 static bool count_devices(const Config *config, int *count, GError **error)
 {
     (void)error;
@@ -18,34 +38,34 @@ static bool count_devices(const Config *config, int *count, GError **error)
     return true;
 }
 
-static bool describe(int device, DeviceTraits *traits, GError **error)
+static void *open_device(const Config *config, int index, DeviceTraits *traits, GError **error)
 {
-    (void)device, (void)error;
+    (void)index, (void)error;
     *traits = (DeviceTraits){"emulated", MEMORY_BYTES, BLOCK_COUNT};
-    return true;
+    return g_memdup2(&(Emulation){.fail_every = config->debug_device_fails_every},
+                     sizeof(Emulation));
 }
 
-static void *allocate(int device, size_t size, GError **error)
+static void *allocate(void *device, size_t size, GError **error)
 {
-    (void)device;
     void *buffer;
+    if (!succeeds(device, "allocate", error))
+        return NULL;
     if (posix_memalign(&buffer, ALIGNMENT, size) == 0)
         return memset(buffer, RUBBISH, size);
     error_set(error, ERROR_DEVICE, "the system refused %zu bytes for the emulated device", size);
     return NULL;
 }
 
-static void release(int device, void *buffer)
+static void release(void *device, void *buffer)
 {
     (void)device;
     free(buffer);
 }
 
-static bool copy(int device, void *to, const void *from, size_t size, GError **error)
+static bool copy(void *device, void *to, const void *from, size_t size, GError **error)
 {
-    (void)device, (void)error;
-    memcpy(to, from, size);
-    return true;
+    return succeeds(device, "copy", error) && memcpy(to, from, size);
 }
 
 static void *load(const KernelImage *image, GError **error)
@@ -54,49 +74,50 @@ static void *load(const KernelImage *image, GError **error)
     return g_memdup2(image, sizeof *image);
 }
 
-typedef struct {
-    const KernelImage *kernel;
-    Grid grid;
-    void *argument;
-    atomic_int next_block;
-} Launch;
-
-static void run_block(const Launch *launch, int block, void *shared)
+static void run_block(const DeviceRun *run, int block, void *shared)
 {
-    Grid grid = launch->grid;
+    Grid grid = run->grid;
     memset(shared, RUBBISH, grid.shared_bytes);
-    for (int phase = 0; phase < launch->kernel->phase_count; phase++) {
+    for (int phase = 0; phase < run->kernel->phase_count; phase++) {
         for (int turn = 0; turn < grid.threads; turn++) {
             int thread = (block + phase) % 2 ? grid.threads - 1 - turn : turn;
             GridPlace place = {block, thread, grid.blocks, grid.threads};
-            launch->kernel->phase(launch->argument, shared, &place, phase);
+            run->kernel->phase(run->argument, shared, &place, phase);
         }
     }
 }
 
+/* Neighbouring blocks change places, so that nothing comes to rely on their order. */
 static void *run_blocks(void *argument)
 {
-    Launch *launch = argument;
-    g_autofree void *shared = g_malloc(MAX(launch->grid.shared_bytes, 1));
-    for (int block; (block = launch->next_block++) < launch->grid.blocks;)
-        run_block(launch, block, shared);
+    DeviceRun *run = argument;
+    g_autofree void *shared = g_malloc(MAX(run->grid.shared_bytes, 1));
+    for (int turn; (turn = run->next_block++) < run->grid.blocks;)
+        run_block(run, MIN(turn ^ 1, run->grid.blocks - 1), shared);
     return NULL;
 }
 
-static bool launch(int device, const void *kernel, Grid grid, void *argument, GError **error)
+static DeviceRun *start(void *device, const void *kernel, Grid grid, void *argument, GError **error)
 {
-    (void)device, (void)error;
-    Launch shared = {kernel, grid, argument, 0};
-    pthread_t helpers[HOST_THREADS - 1];
-    int started = 0;
-    while (started < MIN(HOST_THREADS, grid.blocks) - 1 &&
-           pthread_create(&helpers[started], NULL, run_blocks, &shared) == 0)
-        started++;
-    run_blocks(&shared);
-    while (started > 0)
-        pthread_join(helpers[--started], NULL);
-    return true;
+    if (!succeeds(device, "start a kernel", error))
+        return NULL;
+    DeviceRun *run = g_new(DeviceRun, 1);
+    *run = (DeviceRun){.kernel = kernel, .grid = grid, .argument = argument};
+    while (run->thread_count < MIN(HOST_THREADS, grid.blocks) &&
+           pthread_create(&run->threads[run->thread_count], NULL, run_blocks, run) == 0)
+        run->thread_count++;
+    return run;
 }
 
-const Driver EMULATED_DRIVER = {count_devices, describe, allocate, release, copy,
-                                copy,          load,     g_free,   launch};
+static bool finish(void *device, DeviceRun *run, GError **error)
+{
+    if (run->thread_count == 0)
+        run_blocks(run);
+    for (int i = 0; i < run->thread_count; i++)
+        pthread_join(run->threads[i], NULL);
+    g_free(run);
+    return succeeds(device, "run a kernel", error);
+}
+
+const Driver EMULATED_DRIVER = {count_devices, open_device, g_free, allocate, release, copy,
+                                copy,          copy,        load,   g_free,   start,   finish};

@@ -169,14 +169,16 @@ bool rowset_refill(RowSet *set, PageCursor *cursor, int64_t wanted, int64_t sequ
     return true;
 }
 
-uint8_t *rowset_copy(RowSet *set, PageCursor *cursor, const uint8_t *row, GError **error)
+int64_t row_size_with_text(RowShape shape, const uint8_t *row)
 {
-    RowShape shape = set->shape;
     int64_t size = shape.size;
     for (int i = 0; i < shape.text_count; i++)
         size += MAX(((const TextField *)(row + shape.text_offsets[i]))->length, 0);
-    if (cursor->text - cursor->row < size && !rowset_refill(set, cursor, size, 0, error))
-        return NULL;
+    return size;
+}
+
+uint8_t *row_copy(RowShape shape, PageCursor *cursor, const uint8_t *row)
+{
     uint8_t *copy = memcpy(cursor->row, row, (size_t)shape.size);
     cursor->row += shape.size;
     for (int i = 0; i < shape.text_count; i++) {
@@ -189,6 +191,14 @@ uint8_t *rowset_copy(RowSet *set, PageCursor *cursor, const uint8_t *row, GError
         text->distance = cursor->text - (uint8_t *)text;
     }
     return copy;
+}
+
+uint8_t *rowset_copy(RowSet *set, PageCursor *cursor, const uint8_t *row, GError **error)
+{
+    int64_t size = row_size_with_text(set->shape, row);
+    if (cursor->text - cursor->row < size && !rowset_refill(set, cursor, size, 0, error))
+        return NULL;
+    return row_copy(set->shape, cursor, row);
 }
 
 bool rowset_copy_all(RowSet *set, PageCursor *cursor, const RowSet *from, GError **error)

@@ -22,6 +22,10 @@ typedef struct {
     const int *text_offsets; /* of its TextFields */
 } RowShape;
 
+int64_t row_size_with_text(RowShape shape, const uint8_t *row);
+/* Appends a copy of `row`, with its text, to a page that has room for that, and returns it. */
+uint8_t *row_copy(RowShape shape, PageCursor *cursor, const uint8_t *row);
+
 /* Consecutive rows of one page. */
 typedef struct {
     int32_t page, first, count;

@@ -94,12 +94,21 @@ Operand emit_arithmetic(Emitter *e, const Term *term)
     return (Operand){.value = value, .null = null};
 }
 
+static Ir integer_to_real(Emitter *e, Ir integer)
+{
+    if (!e->spec->shape || ir_bits(integer) <= 64)
+        return LLVMBuildSIToFP(e->builder, integer, ir_lanes_of(e, e->real), "");
+    Ir high = ir_op(e, LLVMAShr, integer, ir_constant(e, 128, 64));
+    return ir_call(e, "grid_wide_to_double", e->real, 2,
+                   (Ir[]){ir_resize(e, integer, 64), ir_resize(e, high, 64)});
+}
+
 Operand emit_to_double(Emitter *e, const Term *term)
 {
     const Form *from = &term->args.items[0]->form;
     Operand exact = emit_term(e, term->args.items[0]);
     Ir integer = ir_resize(e, exact.value, emit_bits(e, from->range));
-    Ir value = LLVMBuildSIToFP(e->builder, integer, ir_lanes_of(e, e->real), "");
+    Ir value = integer_to_real(e, integer);
     /* Dividing, since a power of ten is exact as a double and its reciprocal is not. */
     if (from->type.scale)
         value = ir_op(e, LLVMFDiv, value, ir_real(e, (double)power_of_ten(from->type.scale)));

@@ -3,7 +3,7 @@
 #include "engine/codegen/backend.h"
 
 #include "engine/codegen/bitcode.h"
-#include "engine/runtime/kernel.h"
+#include "engine/runtime/grid.h"
 
 #include <llvm-c/BitReader.h>
 #include <llvm-c/LLJIT.h>
@@ -148,6 +148,7 @@ bool backend_device_has(Backend *backend, const char *symbol)
 /* Link-once definitions are taken only where they are used. */
 static bool link_runtime(LLVMModuleRef module, GError **error)
 {
+    static const char *const TARGET_KEYS[] = {"target-cpu", "target-features", NULL};
     LLVMModuleRef runtime = open_runtime(LLVMGetModuleContext(module));
     EACH_FUNCTION(function, runtime)
     if (!LLVMIsDeclaration(function) && LLVMGetLinkage(function) == LLVMExternalLinkage)
@@ -158,6 +159,10 @@ static bool link_runtime(LLVMModuleRef module, GError **error)
     {
         if (LLVMGetLinkage(function) == LLVMLinkOnceODRLinkage)
             LLVMSetLinkage(function, LLVMInternalLinkage);
+        /* Nothing is inlined into a function whose target is spelled differently. */
+        for (const char *const *key = TARGET_KEYS; *key; key++)
+            LLVMRemoveStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, *key,
+                                             (unsigned)strlen(*key));
         if (LLVMIsDeclaration(function) && !LLVMGetIntrinsicID(function))
             return error_set(error, ERROR_DEVICE, "a device cannot call %s", name_of(function));
     }
@@ -226,6 +231,19 @@ static bool start_jit(Backend *backend, GError **error)
         {"kernel_text_compare", kernel_text_compare},
         {"kernel_text_hash", kernel_text_hash},
         {"kernel_state_text", kernel_state_text},
+        {"table_set_insert", table_set_insert},
+        {"table_publish", table_publish},
+        {"table_acquire", table_acquire},
+        {"table_find", table_find},
+        {"table_filter_may_hold", table_filter_may_hold},
+        {"grid_clear_tallies", grid_clear_tallies},
+        {"grid_report_tallies", grid_report_tallies},
+        {"grid_tally", grid_tally},
+        {"grid_sum_sizes", grid_sum_sizes},
+        {"grid_reserve", grid_reserve},
+        {"grid_start_of", grid_start_of},
+        {"grid_chore", grid_chore},
+        {"grid_wide_to_double", grid_wide_to_double},
     };
     if (!check(LLVMOrcCreateLLJIT(&backend->jit, NULL), error))
         return false;

@@ -228,66 +228,11 @@ Kernel *kernel_for_device(Compiler *compiler, Arena *arena, const KernelSpec *sp
 
 void kernel_release(Compiler *compiler, Kernel *kernel)
 {
-    if (kernel)
+    if (kernel && kernel->code)
         code_cache_release(compiler->cache, kernel->code);
 }
 
-/* NVPTX ends the process on an operation that it cannot lower, so terms are admitted by list. */
-static const char *term_obstacle(Compiler *compiler, const Term *term, GHashTable *seen)
+bool compiler_device_has(Compiler *compiler, const char *symbol)
 {
-    if (!g_hash_table_add(seen, (gpointer)term))
-        return NULL;
-    bool has_wide_argument = false;
-    ARRAY_EACH (arg, term->args) {
-        const char *obstacle = term_obstacle(compiler, *arg, seen);
-        if (obstacle)
-            return obstacle;
-        has_wide_argument |= form_is_integer(&(*arg)->form) && (*arg)->form.width > 8;
-    }
-    switch (term->kind) {
-    case TERM_CONSTANT:
-    case TERM_CHUNK:
-    case TERM_DECODE:
-    case TERM_LOOKUP:
-    case TERM_EQUAL ... TERM_CASE:
-        return NULL;
-    case TERM_ADD ... TERM_MULTIPLY:
-        return term->wraps ? "arithmetic past 128 bits" : NULL;
-    case TERM_TO_DOUBLE:
-    case TERM_DIVIDE:
-    case TERM_REMAINDER:
-        return has_wide_argument ? "a division or conversion of 128 bits" : NULL;
-    case TERM_CALL:
-        return backend_device_has(compiler->backend, term->function->symbol)
-                   ? NULL
-                   : "a function that needs the host";
-    default:
-        return "a value from another step";
-    }
-}
-
-const char *device_obstacle(Compiler *compiler, const Step *step)
-{
-    if (step->kind != STEP_GROUP || !step->pipelines.items[0]->table)
-        return "not an aggregate over a table";
-    int64_t groups = group_domain(step);
-    if (groups == 0 || groups * step->row_size > DEVICE_MAX_SHARED_BYTES)
-        return "too many possible groups";
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    const char *obstacle = NULL;
-    ARRAY_EACH (op, step->pipelines.items[0]->operators) {
-        if (op->table)
-            return "a join";
-        ARRAY_EACH (condition, op->conditions)
-            obstacle = obstacle ? obstacle : term_obstacle(compiler, *condition, seen);
-    }
-    ARRAY_EACH (key, step->key_terms)
-        obstacle = obstacle ? obstacle : term_obstacle(compiler, *key, seen);
-    ARRAY_EACH (state, step->states) {
-        if (!state_merges_atomically(state))
-            return "an aggregate that no atomic can update";
-        for (int i = 0; i < state->count; i++)
-            obstacle = obstacle ? obstacle : term_obstacle(compiler, state->inputs[i], seen);
-    }
-    return obstacle;
+    return backend_device_has(compiler->backend, symbol);
 }

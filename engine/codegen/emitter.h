@@ -194,4 +194,4 @@ typedef ARRAY(Ir) Exports;
 Exports emit_cpu_kernel(Emitter *e);
 /* A PTX entry or, for the host, an EmulatedPhase. */
 Exports emit_device_kernel(Emitter *e);
-enum { DEVICE_PHASES = 3 };
+enum { DEVICE_PHASES = 5 };

@@ -35,6 +35,7 @@ typedef struct {
     const StepView *views; /* by step */
     bool direct;           /* GROUP: the slots are indexed by the keys; see group_domain */
     int64_t work;          /* about how many tuples it will see; few are not worth optimising for */
+    const struct GpuShape *shape; /* for a device, else NULL */
 } KernelSpec;
 
 typedef struct {
@@ -55,13 +56,13 @@ typedef struct {
 
 /* The kernel lives in `arena`, but must be released before that is freed. */
 Kernel *kernel_for_cpu(Compiler *compiler, Arena *arena, const KernelSpec *spec, GError **error);
-/* For a step to which device_obstacle has no objection. */
+/* For a step to which gpu_obstacle has no objection. With no pipeline, the kernel is grid_chore. */
 Kernel *kernel_for_device(Compiler *compiler, Arena *arena, const KernelSpec *spec,
                           Devices *devices, GError **error);
 void kernel_release(Compiler *compiler, Kernel *kernel);
 
-/* Why the step cannot run on a device, or NULL if it can. */
-const char *device_obstacle(Compiler *compiler, const Step *step);
+/* Whether a device's kernel can call the runtime function. */
+bool compiler_device_has(Compiler *compiler, const char *symbol);
 
 /* How many different keys a GROUP step can have, going by their ranges; 0 if past counting. */
 int64_t group_domain(const Step *step);

@@ -2,7 +2,8 @@
  * share a row, a second spelling of it in atomics.
  *
  * The atomics are all relaxed. Nothing is published through them: each changes one word by a
- * commutative step, and the row is read only after the block's next barrier. */
+ * commutative step, and the row is read only after the block's next barrier, or after the launch.
+ */
 #include "engine/codegen/emitter.h"
 
 typedef void Merge(Emitter *e, const State *state, Ir row, const Operand *from, MergeMode mode);
@@ -137,7 +138,7 @@ static void atomic_extreme(Emitter *e, const State *state, Ir row, const Operand
     ir_goto(e, again);
     ir_at(e, again);
     Ir seen = ir_load(e, e->i64, address, 0);
-    LLVMSetVolatile(seen, true);
+    LLVMSetOrdering(seen, LLVMAtomicOrderingMonotonic);
     Operand old =
         emit_unpack(e, form, LLVMBuildBitCast(e->builder, seen, emit_stored_type(e, form), ""));
     ir_goto_if(e, ir_not(e, is_better(e, state, from[0], old)), done);
@@ -195,7 +196,8 @@ bool state_merges_atomically(const State *state)
 {
     if (state->kind == STATE_MIN || state->kind == STATE_MAX)
         return state->count == 1 && state->slots[0]->field.form.width == sizeof(int64_t);
-    return KINDS[state->kind].atomic && !state->checked;
+    /* A sum of 128 bits needs no check while its addends have 64, which the caller sees to. */
+    return KINDS[state->kind].atomic && (!state->checked || state->slots[0]->field.form.width > 8);
 }
 
 bool states_hold_text(StateList states)

@@ -290,7 +290,8 @@ static Operand emit_by_kind(Emitter *e, const Term *term)
         return emit_load(e, emit_stream_row(e, term->stream),
                          &(Field){term->form, term->slot->field.offset});
     case TERM_MATCHED: {
-        Ir none = ir_pointer_argument(e, e->spec->views[term->step->id].index.null_row, 0);
+        Ir none = ir_pointer_argument(e, e->spec->views[term->step->id].index.null_row,
+                                      (size_t)term->step->row_size);
         return (Operand){.value = ir_compare(e, LLVMIntNE, emit_stream_row(e, term->stream), none)};
     }
     case TERM_POSITION:

@@ -1,5 +1,5 @@
 /* Runs the steps in the DAG's order, and frees each result after the last step that reads it. */
-#include "engine/exec/run.h"
+#include "engine/exec/device.h"
 
 /* Progress counts the rows of the tables that are scanned, and a share for the rest of each step.
  */
@@ -36,7 +36,7 @@ static bool exec_step(Execution *execution, Step *step, GError **error)
     execution->current = step;
     if (!job_continues(execution->job, error) ||
         (mem_shrink_wanted(execution->job->account) && !results_spill_idle(execution, error)) ||
-        !RUN[step->kind](execution, step, error))
+        !device_run_step(execution, step, RUN[step->kind], error))
         return false;
     if (step->real.rows < 0)
         step->real.rows = view_of(execution, step)->row_count;

@@ -29,7 +29,7 @@ ExecBudget exec_budget(const Config *config, const Dag *dag);
 typedef struct {
     const Config *config;
     Compiler *compiler;
-    Devices *devices;
+    Devices *devices; /* NULL once they have lost rows of this query */
     SpillSpace *spill;
     Job *job; /* admitted with the budget */
     ExecBudget budget;

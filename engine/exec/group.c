@@ -1,4 +1,4 @@
-/* Aggregates, in two passes. First each lane, or each block of a device, makes partial groups of
+/* Aggregates, in two passes. First each lane, or each device, makes partial groups of
  * its own, in pages that are partitioned by the keys' hash. Then each partition is merged, on one
  * lane.
  *
@@ -238,7 +238,7 @@ static bool group_on_cpu(Execution *execution, Step *step, Outcome *outcome, GEr
                .partitions = result->part_count,
                .direct = choose_direct(execution, step, grouping)};
     bool done = run_open(&run, error) && run_source(&run, error);
-    int tables = 0;
+    int tables = run.made != NULL;
     for (int i = 0; i < run.lane_count; i++)
         tables += run.lanes[i]->started + grouping->tables[i].was_emptied;
     *outcome = run.spilled ? GROUPS_SPILLED : tables <= 1 ? GROUPS_MERGED : GROUPS_PARTIAL;
@@ -304,11 +304,10 @@ bool exec_group(Execution *execution, Step *step, GError **error)
 {
     StepResult *result = result_of(execution, step);
     int64_t domain = group_domain(step), *count = &view_of(execution, step)->row_count;
-    bool few = step->max_rows <= FEW_GROUPS || (domain && domain <= FEW_GROUPS), placed = false;
+    bool few = step->max_rows <= FEW_GROUPS || (domain && domain <= FEW_GROUPS);
     result_partition(execution, step, few ? 1 : execution->request.budget.partitions);
     Outcome outcome = GROUPS_PARTIAL;
-    if (!exec_on_devices(execution, step, result->parts, &placed, error) ||
-        (!placed && !group_on_cpu(execution, step, &outcome, error)))
+    if (!group_on_cpu(execution, step, &outcome, error))
         return false;
     if (!step->keys.count && !result->parts->count &&
         !add_only_group(step, result->parts, &(PageCursor){0}, error))

@@ -73,7 +73,7 @@ int64_t source_row_count(const Execution *execution, const Pipeline *pipeline)
     if (pipeline->source)
         return view_of(execution, pipeline->source)->row_count;
     return pipeline->table ? share_size(pipeline->share, pipeline->table->row_count)
-                           : pipeline->dictionary->count;
+                           : pipeline->max_rows;
 }
 
 bool probes_an_empty_table(const Execution *execution, const Pipeline *pipeline)

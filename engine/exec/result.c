@@ -17,6 +17,7 @@ void result_clear(Execution *execution, const Step *step)
     rowset_clear(&result->rows);
     rowset_clear(&result->index);
     g_clear_pointer(&result->runs, g_array_unref);
+    g_clear_pointer(&result->on_devices, device_rows_free);
     grant_shrink(&result->grant, 0);
     result->entries = NULL;
 }

@@ -5,6 +5,7 @@
  * part at a time as it is fed to the one pipeline that reads it. */
 #pragma once
 
+#include "engine/exec/device_rows.h"
 #include "engine/exec/exec.h"
 #include "mem/grant.h"
 #include "spill/rowset.h"
@@ -24,6 +25,7 @@ typedef struct {
     Feed *feed;   /* if it is unfinished */
     RowSet index; /* the blocks of a join table's index, whose links replace the rows' hashes */
     Grant grant;  /* for all of the above */
+    DeviceRows *on_devices; /* in place of them all; see device.h */
 } StepResult;
 
 struct Execution {

@@ -1,4 +1,5 @@
 /* Runs one pipeline on all lanes: run_open, run_source, run_gather, run_close. */
+#include "engine/exec/device.h"
 #include "engine/exec/join.h"
 
 enum {
@@ -60,12 +61,14 @@ bool run_open(Run *run, GError **error)
     pthread_mutex_init(&run->lock, NULL);
     run->partitions = MAX(run->partitions, 1);
     run->last_wanted = INT64_MAX;
+    device_divert(run);
     if (!joins_prepare(run, error))
         return false;
     run->work = estimate_work(run->execution, run->pipeline);
-    KernelSpec spec = {request->dag,          run->step,   run->pipeline,
-                       run->execution->views, run->direct, run->work};
-    run->kernel = kernel_for_cpu(request->compiler, request->arena, &spec, error);
+    KernelSpec spec = {request->dag, run->step, run->pipeline, run->execution->views,
+                       run->direct,  run->work, NULL};
+    run->kernel = run->made ? device_copying_kernel(run)
+                            : kernel_for_cpu(request->compiler, request->arena, &spec, error);
     if (!run->kernel)
         return false;
     request->counters->compile_micros += run->kernel->compile_micros;
@@ -192,6 +195,9 @@ static bool take_source(Run *run, GError **error)
 {
     Execution *execution = run->execution;
     Pipeline *pipeline = run->pipeline;
+    if (run->made)
+        return run_morsels(run, device_morsels(run->made, morsel_size(run, run->made->count)),
+                           error);
     if (pipeline->operators.count && pipeline->operators.items->is_staged)
         return join_staged(run, error);
     if (probes_an_empty_table(execution, pipeline))

@@ -72,6 +72,7 @@ struct Run {
     int64_t morsel_rows; /* at most; 0 leaves it open */
     int64_t row_limit;   /* the first this many are all that is wanted; 0: all */
 
+    const DeviceRows *made; /* by the devices: it then only copies these, and runs no pipeline */
     Kernel *kernel;
     int64_t work;
     int lane_count;
@@ -122,8 +123,3 @@ StepFunc exec_values, exec_fetch, exec_collect, exec_lookup, exec_build, exec_gr
 
 /* Runs the step's one pipeline into `count` partitions of its result. */
 bool exec_partitioned(Execution *execution, Step *step, int count, GError **error);
-
-/* Runs the first pipeline of a GROUP step on the devices, if it is best placed there, and leaves
- * its partial groups in `partial`. If `*placed` comes back false, it is for the CPU to do. */
-bool exec_on_devices(Execution *execution, Step *step, RowSet *partial, bool *placed,
-                     GError **error);

@@ -156,9 +156,10 @@ struct Step {
     struct {
         bool done;
         int64_t rows, micros;
-        const char *device; /* NULL: the CPU */
-        const char *remark; /* how it was run, or why there; may be NULL */
-        const char *shards; /* FETCH: whole lines on where they ran, and how; may be NULL */
+        const char *device;    /* NULL: the CPU */
+        const char *placement; /* why there; may be NULL */
+        const char *remark;    /* how it was run; may be NULL */
+        const char *shards;    /* FETCH: whole lines on where they ran, and how; may be NULL */
     } real;
 };
 

@@ -126,6 +126,8 @@ void dag_print(const Dag *dag, GString *out)
                 g_string_append_printf(out, "; %s, %.2f ms",
                                        step->real.device ? step->real.device : "cpu",
                                        (double)step->real.micros / 1000);
+            if (step->real.placement)
+                g_string_append_printf(out, "; %s", step->real.placement);
             if (step->real.remark)
                 g_string_append_printf(out, "; %s", step->real.remark);
             g_string_append_c(out, ']');

@@ -95,24 +95,6 @@ static inline uint64_t join_tag(uint64_t hash)
     return (uint64_t)1 << (POINTER_BITS + (hash >> 1 & 15));
 }
 
-/* Some rows of one fragment, for one block of a device kernel. */
-typedef struct {
-    const void *const *columns;
-    int64_t begin, end;
-} DeviceTile;
-
-/* The one argument of a device kernel. Every pointer is the device's. */
-typedef struct {
-    const uint64_t *arguments;
-    const DeviceTile *tiles;
-    int64_t tile_count;
-    int64_t group_count; /* rows in one copy of a block's table of groups */
-    int64_t copies;      /* threads share out these copies, to contend less */
-    uint8_t *rows;       /* receives each block's partial groups */
-    int64_t row_count;
-    int64_t status; /* a KernelStatus, from any thread that stopped */
-} DeviceLaunch;
-
 /* A text that an aggregate keeps, in a buffer on the frame's heap. */
 typedef struct {
     TextField text;

@@ -1,4 +1,4 @@
-/* sqltest [-o section.key=value,...] [--sample K/N] FILE...
+/* sqltest [-o section.key=value,...] [--sample K/N] [--device-share PERCENT] FILE...
  *
  * Runs the SQL cases of each FILE in an engine of its own, and prints those that fail. A file is
  * blocks parted by blank lines, with comments (#) between them:
@@ -25,12 +25,15 @@ typedef struct {
     char **options;
     int sample, sample_of; /* runs the cases whose number leaves this remainder */
     int seen, run, failed;
+    int device_share; /* of the steps, at least; a device that fails is otherwise never noticed */
+    int64_t steps, steps_on_device;
 } Run;
 
 typedef struct {
     const char *path;
     const Config *config;
     Engine *engine;
+    Run *run;
 } Suite;
 
 typedef struct {
@@ -63,20 +66,31 @@ static bool has_each_line(const char *message, const char *expected)
     return true;
 }
 
+static int64_t stat_of(Query *query, const char *key)
+{
+    g_autoptr(GString) stats = g_string_new(NULL);
+    query_stats(query, stats);
+    return g_ascii_strtoll(strstr(stats->str, key) + strlen(key), NULL, 10);
+}
+
 /* Returns the answer, or the message if it sets `*failed`. */
-static char *ask(Engine *engine, const GString *sql, bool *failed)
+static char *ask(const Suite *suite, const GString *sql, bool *failed)
 {
     int fd = memfd_create("answer", MFD_CLOEXEC);
-    Query *query = query_start(engine, &(QueryRequest){.kind = REQUEST_SQL,
-                                                       .text = sql->str,
-                                                       .text_length = sql->len,
-                                                       .label = "query",
-                                                       .format = FORMAT_CSV,
-                                                       .header = true,
-                                                       .fd = fd,
-                                                       .fd_is_own = true});
+    Query *query = query_start(suite->engine, &(QueryRequest){.kind = REQUEST_SQL,
+                                                              .text = sql->str,
+                                                              .text_length = sql->len,
+                                                              .label = "query",
+                                                              .format = FORMAT_CSV,
+                                                              .header = true,
+                                                              .fd = fd,
+                                                              .fd_is_own = true});
     query_wait(query, -1);
     *failed = query_state(query) == QUERY_FAILED;
+    if (!*failed) {
+        suite->run->steps += stat_of(query, "steps.total");
+        suite->run->steps_on_device += stat_of(query, "steps.on_device");
+    }
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
     char *text = NULL;
     if (*failed || !g_file_get_contents(path, &text, NULL, NULL))
@@ -89,7 +103,7 @@ static char *ask(Engine *engine, const GString *sql, bool *failed)
 static bool check_case(const Suite *suite, const Block *block)
 {
     bool failed, wants_error = g_str_equal(block->heading, "error");
-    g_autofree char *got = ask(suite->engine, block->body, &failed);
+    g_autofree char *got = ask(suite, block->body, &failed);
     const char *expected = block->expected->str;
     bool agrees = wants_error ? has_each_line(got, expected) : g_str_equal(got, expected);
     if (g_str_equal(block->heading, "query unordered")) {
@@ -199,7 +213,7 @@ static bool run_file(Run *run, const char *path, GError **error)
         return false;
     Config *config = configure(run, folder, error);
     Engine *engine = config ? engine_open(config, error) : NULL;
-    bool ok = engine && run_blocks(run, &(Suite){path, config, engine}, error);
+    bool ok = engine && run_blocks(run, &(Suite){path, config, engine, run}, error);
     if (engine)
         engine_close(engine);
     config_free(config);
@@ -223,11 +237,13 @@ static bool parse_sample(const char *text, Run *run, GError **error)
 
 int main(int argc, char **argv)
 {
-    Run run = {.sample_of = 1};
+    Run run = {.sample_of = 1, .device_share = -1};
     g_autofree char *sample = NULL;
     const GOptionEntry entries[] = {
         {"option", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &run.options, "Settings", "KEY=VALUE,..."},
         {"sample", 0, 0, G_OPTION_ARG_STRING, &sample, "Run every Nth case, from the Kth", "K/N"},
+        {"device-share", 0, 0, G_OPTION_ARG_INT, &run.device_share,
+         "Fail with fewer of the steps on the device", "PERCENT"},
         {0},
     };
     g_autoptr(GOptionContext) parser = g_option_context_new("FILE...");
@@ -244,5 +260,9 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     printf("%d cases, %d failed\n", run.run, run.failed);
-    return run.run > 0 && run.failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (run.device_share >= 0)
+        printf("%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " steps on the device\n",
+               run.steps_on_device, run.steps);
+    bool placed = 100 * run.steps_on_device >= run.device_share * run.steps;
+    return run.run > 0 && run.failed == 0 && placed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -103,14 +103,16 @@ static void test_a_kernel_runs_in_phases_on_a_copy(void)
     void *copy = device_alloc(device, sizeof sum, NULL);
     g_assert_true(device_upload(device, copy, &sum, sizeof sum, NULL));
     Grid grid = {device_block_count(device), THREADS, THREADS * sizeof(int64_t)};
-    g_assert_true(device_launch(device, kernel, grid, copy, NULL));
+    DeviceRun *run = device_start(device, kernel, grid, copy, NULL);
+    g_assert_nonnull(run);
+    g_assert_true(device_finish(device, run, NULL));
     g_assert_cmpint(sum.total, ==, 0);
     g_assert_true(device_download(device, &sum, copy, sizeof sum, NULL));
     g_assert_cmpint(sum.total, ==, VALUES * (VALUES - 1) / 2);
     g_assert_cmpint(sum.rubbish_seen, ==, grid.blocks * THREADS);
 
     grid.shared_bytes = DEVICE_MAX_SHARED_BYTES + 1;
-    g_assert_false(device_launch(device, kernel, grid, copy, NULL));
+    g_assert_null(device_start(device, kernel, grid, copy, NULL));
     device_free(device, copy, sizeof sum);
     device_kernel_free(kernel);
     devices_close(devices);

@@ -1,7 +1,12 @@
-/* Functions from the mathematics library. A result that is not finite is an error. */
+/* Functions from the mathematics library. A result that is not finite is an error. Where the build
+ * has libdevice, most are compiled for GPU kernels too. */
 #include "engine/runtime/text.h"
 
+#ifdef __NVPTX__
+#include "engine/runtime/host/libdevice.h"
+#else
 #include <math.h>
+#endif
 
 /* The mean radius. */
 #define EARTH_RADIUS_KM 6371.0088
@@ -25,14 +30,6 @@ static const char TOO_LARGE[] = "overflow: the result is too large for a double"
 static const char NO_LOGARITHM[] = "only a number above zero has a logarithm";
 static const char NOT_DEFINED[] = "the argument is outside the function's domain";
 
-static double logarithm(double base, double value)
-{
-    if (base <= 0)
-        return NAN;
-    /* Whole powers of the usual bases then come out whole. */
-    return base == 2 ? log2(value) : log10(value) / log10(base);
-}
-
 /* The arc tangent form, which is accurate for near and for opposite points alike. */
 static double great_circle(const Datum *args)
 {
@@ -47,10 +44,6 @@ static double great_circle(const Datum *args)
 
 MATHS(rt_exp, exp(X), TOO_LARGE)
 MATHS(rt_ln, log(X), NO_LOGARITHM)
-MATHS(rt_log10, log10(X), NO_LOGARITHM)
-MATHS(rt_log2, log2(X), NO_LOGARITHM)
-MATHS(rt_log, logarithm(X, Y), X == 1 ? "division by zero" : NO_LOGARITHM)
-MATHS(rt_cbrt, (double)cbrtl(X), NULL)
 MATHS(rt_sin, sin(X), NULL)
 MATHS(rt_cos, cos(X), NULL)
 MATHS(rt_tan, tan(X), NULL)
@@ -64,9 +57,25 @@ MATHS(rt_tanh, tanh(X), NULL)
 MATHS(rt_asinh, asinh(X), NULL)
 MATHS(rt_acosh, acosh(X), NOT_DEFINED)
 MATHS(rt_atanh, atanh(X), NOT_DEFINED)
+MATHS(rt_fmod, fmod(X, Y), "division by zero")
+MATHS(rt_great_circle, great_circle(args), "a latitude must be from -90 to 90")
+
+/* People rely on these being whole where they should be, which libdevice does not promise. */
+#ifndef __NVPTX__
+static double logarithm(double base, double value)
+{
+    if (base <= 0)
+        return NAN;
+    /* Whole powers of the usual bases then come out whole. */
+    return base == 2 ? log2(value) : log10(value) / log10(base);
+}
+
+MATHS(rt_log10, log10(X), NO_LOGARITHM)
+MATHS(rt_log2, log2(X), NO_LOGARITHM)
+MATHS(rt_log, logarithm(X, Y), X == 1 ? "division by zero" : NO_LOGARITHM)
+MATHS(rt_cbrt, (double)cbrtl(X), NULL)
 MATHS(rt_power, pow(X, Y),
       X == 0                   ? "division by zero"
       : X < 0 && Y != trunc(Y) ? "a negative number has no fractional power"
                                : TOO_LARGE)
-MATHS(rt_fmod, fmod(X, Y), "division by zero")
-MATHS(rt_great_circle, great_circle(args), "a latitude must be from -90 to 90")
+#endif

@@ -1,0 +1,147 @@
+/* The atomics here are relaxed: each only adds to a total, or hands out places that differ. What is
+ * written at such a place is read after the block's next barrier, or after the launch. */
+#include "engine/runtime/grid.h"
+
+enum { RUN_ROWS = GRID_APPEND_ROWS / GRID_THREADS };
+
+static int64_t add(int64_t *total, int64_t count)
+{
+    return __atomic_fetch_add(total, count, __ATOMIC_RELAXED);
+}
+
+/* A thread sees a status that its own block left before the last barrier. It may miss that of
+ * another block, which costs only time. */
+static bool has_stopped(const GridLaunch *launch)
+{
+    return __atomic_load_n(&launch->outcome.status, __ATOMIC_RELAXED) != KERNEL_OK;
+}
+
+void grid_clear_tallies(const GridThread *self)
+{
+    if (self->thread < GRID_TALLIES)
+        self->shared->tallies[self->thread] = 0;
+}
+
+void grid_tally(const GridThread *self, int64_t index, int64_t count)
+{
+    if (count)
+        add(&self->shared->tallies[index], count);
+}
+
+void grid_report_tallies(const GridThread *self)
+{
+    if (self->thread < GRID_TALLIES && self->shared->tallies[self->thread])
+        add(&self->launch->outcome.tallies[self->thread], self->shared->tallies[self->thread]);
+}
+
+static GridAppend *append_of(const GridThread *self)
+{
+    return (GridAppend *)(self->shared + 1);
+}
+
+/* Each thread turns a run of sizes into their running totals. */
+void grid_sum_sizes(const GridThread *self)
+{
+    const GridTile *tile = &self->launch->tiles[self->block];
+    GridAppend *append = append_of(self);
+    uint64_t total = 0;
+    for (int64_t row = self->thread * RUN_ROWS; row < (self->thread + 1) * RUN_ROWS; row++) {
+        total += row < tile->end - tile->begin ? append->sizes[row] : 0;
+        append->sizes[row] = total;
+    }
+    append->starts[self->thread] = total;
+}
+
+void grid_reserve(const GridThread *self)
+{
+    GridLaunch *launch = self->launch;
+    GridAppend *append = append_of(self);
+    if (self->thread != 0)
+        return;
+    append->rows = NULL;
+    if (has_stopped(launch)) /* some sizes were never written */
+        return;
+    uint64_t total = 0;
+    for (int run = 0; run < GRID_THREADS; run++) {
+        uint64_t size = append->starts[run];
+        append->starts[run] = total;
+        total += size;
+    }
+    /* The text is padded, so that the rows of the next span are aligned. */
+    int64_t count = (int64_t)(total >> 32), text = ((int64_t)(uint32_t)total + 7) & -8;
+    int64_t size = count * launch->row_size + text;
+    int64_t offset = size ? add(&launch->outcome.used, size) : 0;
+    launch->spans[self->block] = (GridSpan){offset, count, size};
+    if (offset + size <= launch->capacity) {
+        append->rows = launch->rows + offset;
+        append->text = append->rows + count * launch->row_size;
+    }
+}
+
+int64_t grid_start_of(const GridThread *self, int64_t row)
+{
+    const GridAppend *append = append_of(self);
+    uint64_t before = row % RUN_ROWS ? append->sizes[row - 1] : 0;
+    if (!append->rows || append->sizes[row] == before)
+        return -1;
+    return (int64_t)(append->starts[row / RUN_ROWS] + before);
+}
+
+/* Rows that have a header are whole words. */
+static void copy_row(const GridLaunch *launch, int64_t index, const uint64_t *from)
+{
+    uint64_t *to = (uint64_t *)(launch->rows + index * launch->row_size);
+    for (int64_t word = 0; word < launch->row_size / 8; word++)
+        to[word] = from ? from[word] : 0;
+}
+
+static void do_row(GridLaunch *launch, const uint8_t *row)
+{
+    const JoinTable *table = &launch->tables[0];
+    uint64_t hash = *(const uint64_t *)row;
+    if (launch->chore == CHORE_GATHER) {
+        if (hash)
+            copy_row(launch, add(&launch->outcome.used, 1), (const uint64_t *)row);
+    } else if (launch->chore == CHORE_LIST) {
+        table_list(table, hash, row);
+    } else {
+        if (table->filter)
+            table_filter_add(table->filter, table->filter_mask, hash);
+        if (launch->chore == CHORE_COUNT)
+            table_count(table, hash);
+        else if (!table_single_insert(table, hash, row))
+            __atomic_store_n(&launch->outcome.status, KERNEL_NEED_SLOTS, __ATOMIC_RELAXED);
+    }
+}
+
+void grid_chore(const GridThread *self)
+{
+    GridLaunch *launch = self->launch;
+    if (launch->chore == CHORE_FILL || launch->chore == CHORE_PLACE) {
+        for (int64_t index = self->block * self->threads + self->thread; index < launch->capacity;
+             index += self->blocks * self->threads)
+            if (launch->chore == CHORE_FILL)
+                copy_row(launch, index, launch->pattern);
+            else
+                table_place_list(&launch->tables[0].slots[index], &launch->outcome.used);
+        return;
+    }
+    for (int64_t index = self->block; index < launch->tile_count && !has_stopped(launch);
+         index += self->blocks) {
+        const GridTile *tile = &launch->tiles[index];
+        for (int64_t row = tile->begin + self->thread; row < tile->end; row += self->threads)
+            do_row(launch, (const uint8_t *)tile->columns[0] + row * launch->row_size);
+    }
+}
+
+/* The top 64 bits, with a last bit that stands for all that were dropped, round as the whole does.
+ */
+double grid_wide_to_double(uint64_t low, int64_t high)
+{
+    UInt128 value = (UInt128)(uint64_t)high << 64 | low, size = high < 0 ? -value : value;
+    int dropped = size >> 64 ? 64 - __builtin_clzll((uint64_t)(size >> 64)) : 0;
+    uint64_t top = (uint64_t)(size >> dropped) | (size >> dropped << dropped != size);
+    double real = (double)top * (double)(UINT64_C(1) << dropped / 2) *
+                  (double)(UINT64_C(1) << (dropped - dropped / 2));
+    return high < 0 ? -real : real;
+}

@@ -1,0 +1,126 @@
+/* Every atomic here is relaxed, which is all that LLVM's NVPTX target has. That is enough wherever
+ * a word stands for itself: all threads agree on the order of the changes to any one word, and what
+ * a launch wrote is seen by the launches after it. Only table_publish hands other memory from one
+ * thread to another within a launch, and it has fences. */
+#include "engine/runtime/table.h"
+
+#include "engine/runtime/kernel.h"
+
+/* In a set that is half full, about one key in 10^10 is further than this from its place. */
+enum { MAX_SET_PROBES = 128 };
+
+static uint64_t next_slot(uint64_t slot, int64_t shift)
+{
+    return (slot + 1) & UINT64_MAX >> shift;
+}
+
+/* What `word` holds once `key` has been offered to it. A word changes once, from 0, so the load can
+ * be out of date only by giving 0, and the swap then tells the truth. */
+static uint64_t offer(uint64_t *word, uint64_t key)
+{
+    uint64_t seen = __atomic_load_n(word, __ATOMIC_RELAXED);
+    if (seen == 0 &&
+        __atomic_compare_exchange_n(word, &seen, key, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        return key;
+    return seen;
+}
+
+int64_t table_set_insert(uint64_t *keys, int64_t shift, uint64_t key)
+{
+    uint64_t hash = key * HASH_MULTIPLIER;
+    uint64_t slot = (hash ^ hash >> 32) * HASH_MULTIPLIER >> shift;
+    for (int probe = 0; probe < MAX_SET_PROBES; probe++, slot = next_slot(slot, shift))
+        if (offer(&keys[slot], key) == key)
+            return (int64_t)slot;
+    return -1;
+}
+
+static void fence(void)
+{
+#ifdef __NVPTX__
+    __nvvm_membar_gl();
+#else
+    __atomic_thread_fence(__ATOMIC_ACQ_REL);
+#endif
+}
+
+/* In PTX's memory model, a fence and then a relaxed write are a release, and a relaxed read and
+ * then a fence are an acquire. So a thread that has read the entry, and called table_acquire, sees
+ * the whole row, and not a line that its multiprocessor had cached before the row was written. No
+ * thread ever waits for another, so it does not matter how warps are scheduled. */
+uint64_t table_publish(uint64_t *slot, uint64_t entry)
+{
+    fence();
+    return offer(slot, entry);
+}
+
+void table_acquire(void)
+{
+    fence();
+}
+
+/* Ends, since some slot is always empty. */
+static TableSlot *claim(const JoinTable *table, uint64_t hash)
+{
+    uint64_t slot = hash >> table->shift;
+    while (offer(&table->slots[slot].hash, hash) != hash)
+        slot = next_slot(slot, table->shift);
+    return &table->slots[slot];
+}
+
+/* Of the rows of one hash, exactly one finds the value still 0. */
+int32_t table_single_insert(const JoinTable *table, uint64_t hash, const uint8_t *row)
+{
+    return __atomic_exchange_n(&claim(table, hash)->value, (uintptr_t)row, __ATOMIC_RELAXED) == 0;
+}
+
+void table_count(const JoinTable *table, uint64_t hash)
+{
+    __atomic_fetch_add(&claim(table, hash)->value, 1, __ATOMIC_RELAXED);
+}
+
+/* One thread has the slot, so only the total is shared. */
+void table_place_list(TableSlot *slot, int64_t *placed)
+{
+    if (slot->value)
+        slot->value = (uint64_t)__atomic_fetch_add(placed, (int64_t)slot->value, __ATOMIC_RELAXED)
+                      << 32;
+}
+
+/* Each addition returns a different length, and so gives its thread a place of its own. */
+void table_list(const JoinTable *table, uint64_t hash, const uint8_t *row)
+{
+    uint64_t list = __atomic_fetch_add(&claim(table, hash)->value, 1, __ATOMIC_RELAXED);
+    table->lists[(list >> 32) + (uint32_t)list] = row;
+}
+
+uint64_t table_find(const TableSlot *slots, int64_t shift, uint64_t hash)
+{
+    uint64_t slot = hash >> shift;
+    while (slots[slot].hash != hash && slots[slot].hash != 0)
+        slot = next_slot(slot, shift);
+    return slots[slot].value;
+}
+
+/* A block is one word, in which a hash has four bits. They come from the hash's bits 1 to 24, and
+ * the block from those above. */
+enum { FILTER_BLOCK_SHIFT = 25 };
+
+static uint64_t filter_bits(uint64_t hash)
+{
+    uint64_t bits = 0;
+    for (int at = 1; at < FILTER_BLOCK_SHIFT; at += 6)
+        bits |= UINT64_C(1) << (hash >> at & 63);
+    return bits;
+}
+
+void table_filter_add(uint64_t *filter, uint64_t mask, uint64_t hash)
+{
+    __atomic_fetch_or(&filter[hash >> FILTER_BLOCK_SHIFT & mask], filter_bits(hash),
+                      __ATOMIC_RELAXED);
+}
+
+int32_t table_filter_may_hold(const uint64_t *filter, uint64_t mask, uint64_t hash)
+{
+    return (~filter[hash >> FILTER_BLOCK_SHIFT & mask] & filter_bits(hash)) == 0;
+}

@@ -1,0 +1,159 @@
+#!/usr/bin/env bats
+# Steps on the emulated device, on tables large enough for tiles, batches and growth. Each answer is
+# held against the CPU's, and the plan says that the device did the work.
+
+load helpers
+
+# sales has 40,000 rows in the order of `day`, with too many tags for a dictionary. items has 3,000.
+setup() {
+    make_folders
+    awk 'BEGIN {
+        print "id,day,item,wide,amount,tag"
+        for (i = 0; i < 40000; i++)
+            printf "%d,%s,%d,%d000000007,%d.%02d,%s\n", i, i % 997 ? int(i / 400) : "", i * 7919 % 6000,
+                i * 31 % 9001 + 1, i * 104729 % 9973, i % 100, i % 13 ? "tag number " (i * 17 % 38011) : ""
+    }' > "$DATA/sales.csv"
+    awk 'BEGIN {
+        print "item,kind,name"
+        for (i = 0; i < 3000; i++) printf "%d,%d,item %d\n", 3 * i, i % 7, i
+    }' > "$DATA/items.csv"
+}
+
+mount_device() {
+    mount_data -o engine.device=emulated,engine.fragment_rows=5000,engine.reuse=off,engine.shards=1 "$@"
+}
+
+# agrees SQL PART...: the answer is the CPU's, and the plan, which is left in $plan, has each part.
+agrees() {
+    answer "$1" > "$SCRATCH/got"
+    query "$1" -o engine.device=cpu > "$SCRATCH/expected" 2> /dev/null
+    (($(wc -l < "$SCRATCH/expected") > 1))
+    cmp "$SCRATCH/got" "$SCRATCH/expected"
+    plan=$(< "$MNT/results/answer.plan")
+    contains "$plan" "${@:2}"
+}
+
+# placed SQL PART...: and every step ran on the device, but for those that read sorted rows.
+placed() {
+    agrees "$@"
+    same "$(grep 'not on the device' <<< "$plan" | grep -v 'the CPU has sorted')" ''
+}
+
+by() {
+    echo "select $1 as k, count(*), sum(amount), min(id), max(amount) from sales group by 1 order by 1"
+}
+
+all_shapes() {
+    placed "$(by day)" 'groups in shared memory'
+    placed "$(by item)" 'groups in an array'
+    placed "$(by wide)" 'groups in a set'
+    placed "$(by tag)" 'groups in a hash table'
+    placed 'select id, tag, name from sales left join items using (item) where id % 3 > 0'
+    placed 'select name, count(*), sum(amount) from items join sales using (item) where kind = 2 group by 1 order by 1'
+    placed 'select count(*), sum(a.id - b.id) from sales a join sales b using (wide) where b.day < 50'
+    placed 'select name, count(id) from items left join sales using (item) group by 1 order by 1'
+    placed 'select name from items where item not in (select item from sales where id > 39000) order by 1'
+}
+
+@test "every shape of step gives the CPU's answer" {
+    mount_device
+    all_shapes
+    same "$(stat_of "$MNT/results/answer.stats" device)" emulated
+}
+
+@test "and so it does on three devices, whose groups are merged" {
+    mount_device -o gpu.devices=3
+    all_shapes
+    placed "$(by item)" 'on 3 devices' 'merged on the CPU'
+}
+
+@test "the plan counts the rows that pass each operator" {
+    mount_device
+    placed 'select count(*) from sales join items using (item) where id % 2 = 0' \
+        'real 20000 rows' "real $(awk -F, 'NR > 1 && $1 % 2 == 0 && $3 % 3 == 0' "$DATA/sales.csv" | wc -l) rows"
+}
+
+@test "tables and pages that were sized too small grow" {
+    mount_device
+    local misleading='id % 1 = 0 and id % 40001 = id and day % 1 = 0'
+    placed "select distinct wide * 3 + id from sales where $misleading order by 1" 'groups in a set'
+    placed "select distinct repeat(tag, 20) from sales where $misleading order by 1" 'groups in a hash table'
+    placed "select id, repeat(tag, 9) from sales where $misleading"
+}
+
+@test "a top-k sends few rows to the host" {
+    mount_device
+    placed 'select id, amount, tag from sales order by amount desc limit 7 offset 2'
+    [[ $plan =~ ([0-9]+)\ rows\ sorted ]]
+    ((BASH_REMATCH[1] < 4000))
+    placed 'select id, day from sales order by day desc nulls first limit 50'
+    placed 'select id, tag from sales order by tag limit 5'
+}
+
+@test "a grouping by the shard key needs no merge, however the file is ordered" {
+    local key
+    for key in day item; do
+        mount_device -o "gpu.devices=2,table.sales.shard_key=${key^^}"
+        placed "$(by "$key")" 'on 2 devices' 'kept apart by shard_key'
+        [[ $plan != *merged* ]]
+        placed "$(by wide)" 'merged on the CPU'
+        unmount_data
+    done
+}
+
+@test "columns stay resident between queries" {
+    mount_device
+    placed 'select sum(amount) from sales'
+    local chunks
+    chunks=$(stat_of "$MNT/tables/sales/stats" fragments)
+    same "$(stat_of "$MNT/stats" tier.gpu.misses) $(stat_of "$MNT/stats" tier.gpu.hits)" "$chunks 0"
+    placed 'select max(amount) from sales where amount % 2 = 1'
+    same "$(stat_of "$MNT/stats" tier.gpu.misses) $(stat_of "$MNT/stats" tier.gpu.hits)" "$chunks $chunks"
+}
+
+@test "a table and an answer that are larger than the device stream through it" {
+    mount_device -o gpu.memory_limit=1M,engine.fragment_rows=1000
+    placed 'select * from sales'
+    placed 'select day, sum(amount + id + item + wide + length(tag)) from sales group by 1 order by 1'
+    (($(stat_of "$MNT/stats" tier.gpu.evictions) > 0))
+    agrees "$(by tag)" 'not on the device: the device has no room'
+    placed "$(by day)"
+}
+
+@test "steps are placed by support, size and residency, and the plan says why" {
+    mount_device -o gpu.min_rows=10000
+    agrees 'select sum(kind) from items' 'not on the device: too few rows'
+    agrees 'select sum(id) from sales' 'emulated' 'its columns fit, and will stay'
+    agrees 'select max(id) from sales' 'its columns are resident'
+    agrees 'select id from sales' 'not on the device: all its rows go to the host'
+    agrees 'select max(n) from (select tag, count(*) as n from sales group by 1)' 'its input is there'
+    agrees 'select round(stddev(amount)) from sales' 'not on the device: no atomic can update'
+    agrees "select count(*) from sales where tag ~ '7.7'" 'not on the device: a function needs the host'
+    unmount_data
+    mount_device -o gpu.min_rows=10000,gpu.memory_limit=1M,engine.fragment_rows=1000
+    agrees 'select sum(length(tag)) from sales' 'not on the device: copying its rows would take longer'
+    agrees 'select sum(length(tag) * kind) from sales join items using (item)' 'its work outweighs the copying'
+}
+
+@test "a row that fails gives the CPU's error, and one that is too much for a thread the CPU's answer" {
+    mount_device
+    run -1 answer 'select sum(amount / (id - 31234)) from sales'
+    contains "$output" '1:19: division by zero'
+    agrees 'select sum(length(repeat(tag, 100))) from sales' 'more text than a thread can hold'
+    placed 'select sum(amount / (id - 31234.5)) > 0 from sales'
+}
+
+@test "whichever call to a device fails, the answer is right and later queries use the device" {
+    local sql='select name, count(id) from items left join sales using (item) where kind = 1 group by 1 order by 1'
+    local round whole=0 plans=
+    query "$sql" -o engine.device=cpu > "$SCRATCH/expected"
+    mount_device -o gpu.devices=2,debug.device_fails_every=199
+    for round in {1..60}; do
+        answer "$sql" | cmp - "$SCRATCH/expected"
+        plan=$(< "$MNT/results/answer.plan")
+        plans+=$plan
+        [[ $plan == *'debug.device_fails_every'* ]] || whole=$round
+    done
+    contains "$plans" 'cannot allocate' 'cannot copy' 'a kernel'
+    ((whole > 30))
+}
