@@ -209,6 +209,8 @@ static bool answer(Query *query, Arena *arena, GError **error)
     Dag *dag = dag_from_plan(arena, &plan);
     dag->constant_hash = engine->config->debug_constant_hash;
     query->steps = dag->steps.count;
+    if (dispatch && request->kind == REQUEST_EXPLAIN)
+        dispatch_explain(dispatch, dag);
     bool done =
         request->kind == REQUEST_EXPLAIN || execute(query, arena, dispatch, dag, output, error);
     dag_print(dag, query->plan);

@@ -81,11 +81,24 @@ sample() {
 
 @test "what cannot be split is handed out whole, beside what can" {
     make_queries
+    contains "$(through_worker explain - < "$SCRATCH/mixed.sql")" 'scan shops (' 'scan sales 0of3 ('
     through_worker mount_data
     answer "$(cat "$SCRATCH/mixed.sql")"
     contains "$(cat "$MNT/results/answer.plan")" 'cluster 1 shard' 0of1 'cluster 3 shards' 2of3
     same "$(cat "$MNT/tables/sales/data.csv")" "$(query 'select * from sales')"
     same "$(stat_of "$MNT/tables/sales/stats" loaded)" no
+}
+
+@test "workers share out a large scan or a limit, and rows keep their order" {
+    { echo id && seq 70000; } > "$DATA/ids.csv"
+    for sql in 'select id * 2 from ids where id % 1000 = 7' 'select id from ids limit 5 offset 23331' \
+        'select id from ids where id in (select id * 20 from sales)'; do
+        contains "$(through_worker explain "$sql")" 'scan ids 0of3'
+        same "$(through_worker query "$sql")" "$(query "$sql")"
+    done
+    same "$(through_worker query 'select id from ids where 1 / (id - 46668) < 1 limit 1')" $'id\n1'
+    sql='select id from ids where id % 9000 = 0 union all select -id from ids where id % 9000 = 0'
+    same "$(through_worker query "$sql")" "$(query "$sql")"
 }
 
 @test "shares of a folder agree on types that no one of them shows" {
@@ -121,4 +134,11 @@ sample() {
 @test "a worker is not for starting by hand" {
     run -2 "$QUERYFS" worker "$DATA" -o "storage.dir=$STORAGE" < /dev/null
     contains "$output" cluster.address
+}
+
+@test "random queries get the peer's answers in shards, here and through a worker" {
+    [[ -n ${QUERYFS_TEST_LONG:-} ]] || skip "only in a long run"
+    compare=("${QUERYFS_TEST_PYTHON:-$ROOT/build/venv/bin/python}" -B "$ROOT/tests/random/compare.py" "$QUERYFS")
+    "${compare[@]}" --queries 2000 -o engine.shards=3
+    through_worker "${compare[@]}" --queries 2000
 }

@@ -29,7 +29,8 @@ struct Bridge {
     pthread_mutex_t lock;
     pid_t process; /* 0: none */
     int control;
-    FILE *log; /* what the latest process printed */
+    FILE *log;       /* what the processes have printed, one after another */
+    off_t log_start; /* of the latest */
 };
 
 Bridge *bridge_new(const Config *config)
@@ -122,12 +123,13 @@ static bool keep_running(Bridge *bridge, GError **error)
     if (bridge->process && poll(&(struct pollfd){.fd = bridge->control}, 1, 0) <= 0)
         return true;
     stop(bridge);
-    g_clear_pointer(&bridge->log, fclose);
+    if (!bridge->log && !(bridge->log = wire_open_scratch(bridge->config->storage_dir, error)))
+        return false;
     g_auto(GStrv) words = command_line(bridge, error);
     int pair[2];
-    if (!words || !(bridge->log = wire_open_scratch(bridge->config->storage_dir, error)) ||
-        !make_sockets(pair, error))
+    if (!words || !make_sockets(pair, error))
         return false;
+    bridge->log_start = lseek(fileno(bridge->log), 0, SEEK_END);
     int cause = spawn(&bridge->process, words, pair[1], fileno(bridge->log));
     close(pair[1]);
     bridge->control = pair[0];
@@ -139,14 +141,12 @@ static bool keep_running(Bridge *bridge, GError **error)
     return error_from_errno(error, "run", words[0]);
 }
 
-static bool report_death(Bridge *bridge, GError **error)
+static bool report_death(const Bridge *bridge, const Call *call, GError **error)
 {
     char tail[LOG_TAIL_BYTES + 1] = "";
-    pthread_mutex_lock(&bridge->lock);
-    int log = bridge->log ? fileno(bridge->log) : -1;
+    int log = fileno(bridge->log);
     off_t size = lseek(log, 0, SEEK_END);
-    ssize_t got = pread(log, tail, LOG_TAIL_BYTES, MAX(size - LOG_TAIL_BYTES, 0));
-    pthread_mutex_unlock(&bridge->lock);
+    ssize_t got = pread(log, tail, LOG_TAIL_BYTES, MAX(size - LOG_TAIL_BYTES, call->log_start));
     g_autofree char *text = g_strchomp(g_utf8_make_valid(tail, MAX(got, 0)));
     const char *words = g_strrstr(text, LAST_WORDS), *line = strrchr(text, '\n');
     if (words)
@@ -156,7 +156,7 @@ static bool report_death(Bridge *bridge, GError **error)
 }
 
 /* A call that the bridge has died before taking is not an error here: its socket says so. */
-static bool hand_over(Bridge *bridge, const char *text, const int *fds, const Job *job,
+static bool hand_over(Bridge *bridge, Call *call, const char *text, const int *fds, const Job *job,
                       GError **error)
 {
     for (bool first = true; job_continues(job, error); first = false) {
@@ -165,6 +165,7 @@ static bool hand_over(Bridge *bridge, const char *text, const int *fds, const Jo
         bool sent = running && bridge->process && channel_send(bridge->control, text, fds);
         bool full =
             running && bridge->process && !sent && (errno == EAGAIN || errno == ETOOMANYREFS);
+        call->log_start = bridge->log_start;
         pthread_mutex_unlock(&bridge->lock);
         if (!full)
             return running;
@@ -186,7 +187,7 @@ static bool start(Bridge *bridge, Call *call, const char *text, int task_fd, con
                                   [CHANNEL_TASK_FD] = task_fd < 0 ? result : task_fd,
                                   [CHANNEL_RESULT_FD] = result};
     bool started = (call->socket = wire_open(pair[0], "r", "a socket for the cluster", error)) &&
-                   hand_over(bridge, text, fds, job, error);
+                   hand_over(bridge, call, text, fds, job, error);
     close(pair[0]);
     close(pair[1]);
     return started;
@@ -209,7 +210,7 @@ bool call_wait(Bridge *bridge, Call *call, const Job *job, GError **error)
     g_autofree char *text = g_utf8_make_valid(bytes, MAX(length, 0));
     call->reply = g_strsplit(text, "\n", REPLY_PARTS);
     if (g_strv_length(call->reply) < REPLY_PARTS)
-        return report_death(bridge, error);
+        return report_death(bridge, call, error);
     if (strcmp(call->reply[REPLY_VERDICT], CHANNEL_DONE) != 0)
         return error_set(error, ERROR_IO, "%s", call->reply[REPLY_DETAIL]);
     return fseeko(call->result, 0, SEEK_SET) == 0 ||

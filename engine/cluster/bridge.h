@@ -17,6 +17,7 @@ typedef struct {
     FILE *socket;
     FILE *result; /* once the call has succeeded: whole, and at its start */
     char **reply;
+    off_t log_start; /* of the process that took it */
 } Call;
 
 enum { REPLY_VERDICT, REPLY_WHERE, REPLY_DETAIL, REPLY_PARTS };

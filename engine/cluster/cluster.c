@@ -222,15 +222,40 @@ NodeList dispatch_shard(Dispatch *dispatch, Plan *plan)
     return dispatch->gathers;
 }
 
+static void quote_plan(GString *out, const char *plan)
+{
+    g_auto(GStrv) lines = g_strsplit(plan, "\n", -1);
+    for (char **line = lines; *line && **line; line++)
+        g_string_append_printf(out, "    | %s\n", *line);
+}
+
+static void explain_fetch(Arena *arena, Step *step)
+{
+    Plan partial = {.root = step->node->inputs.items[0]};
+    for (int i = 0; i < step->slots.count; i++)
+        if (step->slots.items[i]->live)
+            ARRAY_PUSH(arena, partial.outputs, step->node->columns.items[i]);
+    g_autoptr(GString) plan = g_string_new(NULL), quoted = g_string_new(NULL);
+    dag_print(dag_from_plan(arena, &partial), plan);
+    quote_plan(quoted, plan->str);
+    step->real.shards = arena_strndup(arena, quoted->str, quoted->len);
+}
+
+void dispatch_explain(Dispatch *dispatch, const Dag *dag)
+{
+    ARRAY_EACH (step, dag->steps)
+        if ((*step)->kind == STEP_FETCH)
+            explain_fetch(dispatch->arena, *step);
+}
+
 static void describe_shard(GString *out, const Round *round, int index)
 {
     const Call *call = &round->calls[index];
     g_string_append_printf(out, "  %dof%d on %s; %" PRId64 " bytes sent, %" PRId64 " received\n",
                            index, round->count, call->reply[REPLY_WHERE], round->task_bytes,
                            (int64_t)ftello(call->result));
-    g_auto(GStrv) lines = g_strsplit(index ? "" : call->reply[REPLY_DETAIL], "\n", -1);
-    for (char **line = lines; *line && **line; line++)
-        g_string_append_printf(out, "    | %s\n", *line);
+    if (index == 0)
+        quote_plan(out, call->reply[REPLY_DETAIL]);
 }
 
 bool dispatch_fetch(Dispatch *dispatch, Step *step, ShardReader *reader, void *context,

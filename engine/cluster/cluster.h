@@ -24,6 +24,9 @@ SqlCatalog dispatch_catalog(Dispatch *dispatch, SqlCatalog catalog);
 /* In place of plan_shard. */
 NodeList dispatch_shard(Dispatch *dispatch, Plan *plan);
 
+/* For a DAG that is not to be run: notes in each FETCH step what its workers would do. */
+void dispatch_explain(Dispatch *dispatch, const Dag *dag);
+
 /* `rows` are in FORMAT_PACKED, with a value for each live slot. */
 typedef bool ShardReader(void *context, FILE *rows, GError **error);
 /* Runs the shards of a FETCH step, and reads each result exactly once, in their order. The error is

@@ -12,15 +12,18 @@ typedef enum { RELATION_NONE, RELATION_TABLE, RELATION_QUERY, RELATION_EARLIER }
 static void put_source(FILE *out, const SqlSource *source)
 {
     wire_put_text(out, source->label);
-    wire_put_text(out, source->text);
+    WIRE_PUT(out, source->length);
+    wire_put(out, source->text, source->length);
 }
 
 static const SqlSource *get_source(FILE *in, Arena *arena)
 {
     SqlSource *source = ARENA_NEW(arena, SqlSource);
     source->label = wire_get_text(in, arena);
-    source->text = wire_get_text(in, arena);
-    source->length = source->text ? strlen(source->text) : 0;
+    WIRE_GET(in, source->length);
+    char *text = arena_alloc(arena, source->length + 1);
+    wire_get(in, text, source->length);
+    source->text = text;
     return source;
 }
 

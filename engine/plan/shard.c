@@ -8,6 +8,7 @@
  * a worker, which runs it as it was. */
 #include "engine/plan/shard.h"
 
+#include "engine/plan/passes/property.h"
 #include "engine/plan/passes/rewrite.h"
 #include "engine/plan/shard_merge.h"
 
@@ -19,7 +20,10 @@ typedef struct {
     NodeList gathers;
 } Mapper;
 
-enum { UNSPLITTABLE = -1 };
+enum {
+    UNSPLITTABLE = -1,
+    MIN_SPREAD_ROWS = 64 << 10, /* fewer are scanned in the time of one more call */
+};
 
 static void add_scans(Arena *arena, const Node *node, IdentityMap *seen, NodeList *scans)
 {
@@ -99,6 +103,43 @@ static bool is_worth_splitting(const Mapper *mapper, const Node *node)
            (!mapper->remote || rows >= shard_largest_table(mapper->arena, node)->row_count);
 }
 
+/* Whether its shards' rows, one after another, are in the order of the whole. */
+static bool splits_in_order(const Mapper *mapper, const Node *node, bool in_shared)
+{
+    int64_t rows;
+    if (node->kind == NODE_SHARED)
+        return splits_in_order(mapper, node->shared->root, true);
+    return node->kind == NODE_SCAN || (node->kind != NODE_UNION_ALL && !node->build_left &&
+                                       split_side(mapper, node, in_shared, &rows) == 0 &&
+                                       splits_in_order(mapper, node->inputs.items[0], in_shared));
+}
+
+/* Rows that need no merge are still best made where their files are loaded. */
+static bool is_worth_spreading(const Mapper *mapper, const Node *node)
+{
+    return mapper->remote && mapper->count > 1 &&
+           split_rows(mapper, node, false) >= MIN_SPREAD_ROWS && is_worth_splitting(mapper, node) &&
+           splits_in_order(mapper, node, false);
+}
+
+/* Later shards see rows that a limit would have spared, so none of those may fail. */
+static bool never_fails(const Node *node)
+{
+    ARRAY_EACH (input, node->inputs)
+        if (!never_fails(*input))
+            return false;
+    return node->kind != NODE_SHARED && !property_node_can_fail(node);
+}
+
+static Node *input_to_split(const Mapper *mapper, const Node *node)
+{
+    Node *input = shard_merge_input(node);
+    if (input)
+        return is_worth_splitting(mapper, input) ? input : NULL;
+    input = node->kind == NODE_LIMIT && node->limit > 0 ? node->inputs.items[0] : NULL;
+    return input && is_worth_spreading(mapper, input) && never_fails(input) ? input : NULL;
+}
+
 static Node *copy_tree(Arena *arena, const Node *node)
 {
     Node *copy = rewrite_copy(arena, node);
@@ -163,8 +204,9 @@ static Node *hand_out(Mapper *mapper, Node *node)
 {
     if (!mapper->remote || !shard_largest_table(mapper->arena, node))
         return node;
-    Node *gather = new_gather(mapper, 1);
-    ARRAY_PUSH(mapper->arena, gather->inputs, node);
+    bool spread = is_worth_spreading(mapper, node);
+    Node *gather = new_gather(mapper, spread ? mapper->count : 1);
+    ARRAY_PUSH(mapper->arena, gather->inputs, spread ? split(mapper, node, false) : node);
     gather->columns = node_columns(mapper->arena, node);
     gather->estimated_rows = node->estimated_rows;
     return gather;
@@ -188,8 +230,8 @@ static Node *map_reader(Mapper *mapper, Node *reader)
 /* Returns `node` itself if nothing in it is split. */
 static Node *map_node(Mapper *mapper, Node *node)
 {
-    Node *input = shard_merge_input(node);
-    if (input && is_worth_splitting(mapper, input)) {
+    Node *input = input_to_split(mapper, node);
+    if (input) {
         input = split(mapper, input, false);
         return shard_merge(mapper->arena, node, input, new_gather(mapper, mapper->count));
     }

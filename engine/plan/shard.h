@@ -20,7 +20,8 @@
 /* Returns the GATHER nodes; none if nothing was split.
  *
  * If the shards are `remote`, every scan ends up under exactly one GATHER: each largest subtree
- * that has nothing to split is handed out whole, as a gather of one shard. */
+ * that has nothing to split is handed out whole, as a gather of one shard. Large scans are then
+ * split too, with their filters, joins and limit, where that keeps the order of their rows. */
 NodeList plan_shard(Arena *arena, Plan *plan, int count, bool remote);
 
 /* Of the tables that a tree reads, through shared plans too; NULL if it reads none. */

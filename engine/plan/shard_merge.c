@@ -93,13 +93,18 @@ static Node *copy_to_sort(Arena *arena, const Node *node, Node *input)
 /* Shares are consecutive and are gathered in order, so ties fall as they would in one sort. */
 static Node *merge_top(Arena *arena, const Node *limit, Node *split, Node *gather)
 {
-    Node *sort = copy_to_sort(arena, below_maps(limit), split);
-    Node *best = node_new(arena, NODE_LIMIT, sort, NULL);
-    sort->estimated_rows = split->estimated_rows;
+    bool sorted = below_maps(limit)->kind == NODE_SORT;
+    Node *rows = sorted ? copy_to_sort(arena, below_maps(limit), split) : split;
+    Node *best = node_new(arena, NODE_LIMIT, rows, NULL);
+    rows->estimated_rows = split->estimated_rows;
     if (__builtin_add_overflow(limit->offset, limit->limit, &best->limit))
         best->limit = INT64_MAX;
     set_input(arena, gather, best, (double)best->limit);
-    return copy_to_sort(arena, limit, gather);
+    if (sorted)
+        return copy_to_sort(arena, limit, gather);
+    Node *merge = rewrite_copy(arena, limit);
+    merge->inputs.items[0] = gather;
+    return merge;
 }
 
 Node *shard_merge_input(const Node *node)

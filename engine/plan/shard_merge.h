@@ -7,6 +7,7 @@
  * that of the sort under a top-k's LIMIT. Else NULL. */
 Node *shard_merge_input(const Node *node);
 
-/* Returns what takes the place of `node`. `split` is its shard_merge_input, for one shard, and
- * `gather` a GATHER that still lacks its input and columns. */
+/* Returns what takes the place of `node`. `split` is, for one shard, its shard_merge_input or
+ * the input of a LIMIT with no sort; `gather` is a GATHER that still lacks its input and columns.
+ */
 Node *shard_merge(Arena *arena, const Node *node, Node *split, Node *gather);

@@ -101,7 +101,7 @@ static void print_purpose(GString *out, const Step *step)
         print_exprs(out, " by ", node->exprs, ", ");
     if (step->kind == STEP_COLLECT && node->kind == NODE_SHARED)
         g_string_append_printf(out, " %s", node->shared->name);
-    if (node && node->kind == NODE_GATHER && step->kind <= STEP_COLLECT)
+    if (step->kind == STEP_FETCH || (step->kind == STEP_COLLECT && node->kind == NODE_GATHER))
         g_string_append_printf(out, " %d shard%s", node->share.count,
                                node->share.count > 1 ? "s" : "");
     while (step->kind == STEP_SORT && node->kind != NODE_SORT)

@@ -5,9 +5,9 @@
 load ../helpers
 load ../shards
 
-# Of 42,000 numbers, 6,000 leave each remainder, and six pairs of remainders give 3.
+# Of 21,000 numbers, 3,000 leave each remainder, and six pairs of remainders give 3.
 SLOW='select count(*) from ids a, ids b where a.id * b.id % 7 = 3'
-SLOW_ANSWER=$'count\n216000000'
+SLOW_ANSWER=$'count\n54000000'
 ENDLESS='select count(*) from ids a, ids b, ids c where (a.id * b.id + c.id) % 7 = 3'
 
 setup_file() {
@@ -20,7 +20,7 @@ setup_file() {
 setup() {
     make_folders
     make_sales
-    { echo id && seq 42000; } > "$DATA/ids.csv"
+    { echo id && seq 21000; } > "$DATA/ids.csv"
     CLUSTER=cluster.address=$CLUSTER_ADDRESS,cluster.python=$CLUSTER_PYTHON
 }
 
@@ -117,7 +117,7 @@ kill_node() {
     has_calls 3 "${workers[@]}"
     rm "$MNT/queries/endless.sql"
     eventually has_calls 0 "${workers[@]}"
-    same "$(answer 'select count(*) from ids')" $'count\n42000'
+    same "$(answer 'select count(*) from ids')" $'count\n21000'
     unmount_data
     eventually has_ended "${workers[0]}"
 }
