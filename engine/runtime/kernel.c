@@ -79,7 +79,8 @@ void kernel_state_text(PageCursor *heap, TextState *state, int64_t keep, const c
         buffer = (char *)heap->text;
         state->text.distance = (int64_t)((uintptr_t)buffer - (uintptr_t)state);
     }
-    copy_bytes(buffer + keep, bytes, length);
+    if (length > 0) /* a state that has held no bytes has no buffer */
+        copy_bytes(buffer + keep, bytes, length);
     state->text.length = (int32_t)(keep + length);
 }
 
