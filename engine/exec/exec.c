@@ -1,5 +1,6 @@
 /* Runs the steps in the DAG's order, and frees each result after the last step that reads it. */
 #include "engine/exec/device.h"
+#include "engine/exec/reuse.h"
 
 /* Progress counts the rows of the tables that are scanned, and a share for the rest of each step.
  */
@@ -51,6 +52,46 @@ static bool exec_step(Execution *execution, Step *step, GError **error)
     return true;
 }
 
+/* Going back from the output, finds the steps that have to run: not those whose rows an earlier
+ * query left, nor those that only they read. */
+static bool choose_steps(Execution *execution, const Digest *digests, bool *runs, GError **error)
+{
+    StepList steps = execution->request.dag->steps;
+    runs[steps.count - 1] = true;
+    for (int i = steps.count - 1; i >= 0; i--) {
+        Step *step = steps.items[i];
+        if (runs[i] && digests &&
+            !reuse_find(execution, step, digests[i], &step->real.is_reused, error))
+            return false;
+        runs[i] &= !step->real.is_reused;
+        ARRAY_EACH (input, step->inputs)
+            runs[(*input)->id] |= runs[i];
+    }
+    return true;
+}
+
+static bool exec_steps(Execution *execution, GError **error)
+{
+    const ExecRequest *request = &execution->request;
+    StepList steps = request->dag->steps;
+    const Digest *digests = request->reused ? dag_digests(request->arena, request->dag) : NULL;
+    bool *runs = ARENA_ARRAY(request->arena, bool, steps.count);
+    if (!choose_steps(execution, digests, runs, error))
+        return false;
+    uint64_t work = 0;
+    for (int i = 0; i < steps.count; i++)
+        work += runs[i] ? step_work(steps.items[i]) : 0;
+    execution->job->work_done = 0;
+    execution->job->work_total = work;
+    for (int i = 0; i < steps.count; i++) {
+        if (runs[i] && !exec_step(execution, steps.items[i], error))
+            return false;
+        if (runs[i] && digests)
+            reuse_offer(execution, steps.items[i], digests[i]);
+    }
+    return true;
+}
+
 /* Each probe may cut its pipeline twice. */
 static int most_steps(const Dag *dag)
 {
@@ -72,16 +113,9 @@ bool exec_dag(const ExecRequest *request, GError **error)
                            .home = {job->account, file, request->budget.page_bytes},
                            .results = ARENA_ARRAY(request->arena, StepResult, capacity),
                            .views = ARENA_ARRAY(request->arena, StepView, capacity)};
-    uint64_t work = 0;
-    ARRAY_EACH (step, request->dag->steps) {
+    ARRAY_EACH (step, request->dag->steps)
         result_add(&execution, *step);
-        work += step_work(*step);
-    }
-    job->work_done = 0;
-    job->work_total = work;
-    bool done = true;
-    for (int i = 0; done && i < request->dag->steps.count; i++)
-        done = exec_step(&execution, request->dag->steps.items[i], error);
+    bool done = exec_steps(&execution, error);
     ARRAY_EACH (step, execution.steps)
         result_clear(&execution, *step);
     spill_file_free(file);

@@ -31,7 +31,8 @@ typedef struct {
     Compiler *compiler;
     Devices *devices; /* NULL once they have lost rows of this query */
     SpillSpace *spill;
-    Job *job; /* admitted with the budget */
+    Pool *reused; /* where join tables are kept between queries; NULL: nowhere */
+    Job *job;     /* admitted with the budget */
     ExecBudget budget;
     Arena *arena;
     const Dag *dag;

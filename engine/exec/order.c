@@ -142,8 +142,8 @@ static uint64_t word_of(const Word *word, int64_t depth, const uint8_t *row)
         return (uint64_t)(integer_rank(key, row) >> 64);
     if (word->kind == WORD_INTEGERS) {
         uint64_t packed = (uint64_t)integer_rank(key, row);
-        for (int i = 1; i < word->key_count; i++)
-            packed = packed << rank_bits(&key[i].slot->field.form) |
+        for (int i = 1; i < word->key_count; i++) /* which are narrower than a word */
+            packed = packed << rank_bits(&key[i].slot->field.form) % 64 |
                      (uint64_t)integer_rank(&key[i], row);
         return packed;
     }

@@ -66,6 +66,7 @@ static Form add_arguments(Lowering *lowering, Step *step, WindowTask *task)
     Form form = form_of(call->result->type, (Range){0, MAX(step->pipelines.items[0]->max_rows, 1)},
                         call->kind == WINDOW_NTILE);
     if (call->kind >= WINDOW_LEAD) {
+        g_assert(args.count > (call->kind == WINDOW_LEAD ? 2 : 0));
         const Term *other = args.items[call->kind == WINDOW_LEAD ? 2 : 0];
         form = form_union(args.items[0]->form, other->form);
         form = form_of(call->result->type, form.range, true); /* never coded */

@@ -27,6 +27,7 @@ Slot *step_add_slot(Lowering *lowering, Step *step, Form form)
 
 Slot *step_store(Lowering *lowering, Step *step, Term *term)
 {
+    g_assert(step->pipelines.count == 1);
     Pipeline *pipeline = step->pipelines.items[0];
     ARRAY_EACH (assignment, pipeline->assignments)
         if (assignment->term == term && !assignment->slot->is_state &&

@@ -154,7 +154,7 @@ struct Step {
 
     /* Noted as it runs. */
     struct {
-        bool done;
+        bool done, is_reused;
         int64_t rows, micros;
         const char *device;    /* NULL: the CPU */
         const char *placement; /* why there; may be NULL */
@@ -179,6 +179,14 @@ Pipeline *pipeline_cut_before(Arena *arena, const Dag *dag, const Step *step,
                               const Pipeline *pipeline, Operator *probe);
 Pipeline *pipeline_cut_after(Arena *arena, const Dag *dag, const Step *step,
                              const Pipeline *pipeline, const Operator *probe);
+
+/* Steps with equal digests have the same rows, in any query. A `low` of 0 is no digest. */
+typedef struct {
+    uint64_t low, high;
+} Digest;
+
+/* By step. */
+Digest *dag_digests(Arena *arena, const Dag *dag);
 
 /* Appends the text of results/NAME.plan, with real figures for the steps that have run. */
 void dag_print(const Dag *dag, GString *out);

@@ -130,6 +130,8 @@ void dag_print(const Dag *dag, GString *out)
                 g_string_append_printf(out, "; %s", step->real.placement);
             if (step->real.remark)
                 g_string_append_printf(out, "; %s", step->real.remark);
+            if (step->real.is_reused)
+                g_string_append(out, "; kept from an earlier query");
             g_string_append_c(out, ']');
         }
         g_string_append_c(out, '\n');

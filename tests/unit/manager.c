@@ -1,5 +1,5 @@
 /* The memory manager's policy: by example, then as properties under random use. */
-#include "mem/manager.h"
+#include "mem/grant.h"
 
 #include "mem/pages.h"
 #include "tests/unit/seeded.h"
@@ -203,6 +203,22 @@ TEST(a_few_freed_blocks_are_reused_and_the_rest_go_back)
     mem_account_close(account);
 }
 
+TEST(a_grant_may_be_short_and_then_holds)
+{
+    MemAccount *account = mem_admit(cache->manager, 8 * MIB, NULL, NULL);
+    g_assert_cmpuint(mem_request_primary(account, 60 * MIB), ==, 48 * MIB);
+    g_assert_cmpuint(mem_request_primary(account, 1), ==, 0);
+    MemAccount *other = mem_admit(cache->manager, 8 * MIB, NULL, NULL);
+    g_assert_cmpuint(mem_shrink_wanted(account), ==, 32 * MIB);
+    void *block = mem_alloc(account, MEM_MANDATORY, 56 * MIB, NULL);
+    g_assert_nonnull(block);
+    mem_free(account, MEM_MANDATORY, block, 56 * MIB);
+    mem_return_primary(account, 48 * MIB);
+    g_assert_cmpuint(mem_stats(cache->manager).used[MEM_PRIMARY], ==, 0);
+    mem_account_close(other);
+    mem_account_close(account);
+}
+
 typedef struct {
     unsigned char *bytes;
     size_t size;
@@ -244,11 +260,15 @@ static void run_random_queries(void *shared, GRand *random)
         mem_free(account, MEM_MANDATORY, promised, reserved);
 
         Held held[16] = {0};
+        Grant grant = {account, 0};
         for (int step = 0; step < 50; step++) {
             Held *slot = &held[g_rand_int_range(random, 0, G_N_ELEMENTS(held))];
             let_go(account, slot);
             if (!mem_shrink_wanted(account) || g_rand_boolean(random))
                 take(account, slot, random);
+            size_t wanted = (size_t)g_rand_int_range(random, 0, 16 * MIB);
+            if (mem_shrink_wanted(account) || !grant_cover(&grant, wanted))
+                grant_shrink(&grant, wanted / 4);
             fill(cache, (size_t)g_rand_int_range(random, 0, MIB));
             MemStats stats = mem_stats(cache->manager);
             g_assert_cmpuint(stats.used[0] + stats.used[1] + stats.used[2], <=, LIMIT);
@@ -256,6 +276,7 @@ static void run_random_queries(void *shared, GRand *random)
         }
         for (size_t i = 0; i < G_N_ELEMENTS(held); i++)
             let_go(account, &held[i]);
+        grant_shrink(&grant, 0);
         mem_account_close(account);
     }
 }
@@ -272,6 +293,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     ADD(too_large_fails_at_once);
+    ADD(a_grant_may_be_short_and_then_holds);
     ADD(mandatory_overflows_into_primary);
     ADD(a_lone_query_borrows_and_gives_back);
     ADD(caches_are_dropped_before_anything_is_refused);
