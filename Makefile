@@ -2,6 +2,7 @@
 # make demo         mounts a small data set and asks it a question
 # make test         every test, then every test again under ASan and UBSan
 # make test-long    the same, with the full seeded matrices
+# make test-threads the daemon, under load and spilling, under ThreadSanitizer
 # make test-cluster shards on a real Ray cluster, in a network of its own; bench-cluster times them
 # make lint         formatting, static analysis and layering
 # make fuzz         each fuzz target for FUZZ_SECONDS
@@ -142,6 +143,12 @@ test test-long:
 	@+$(AGAIN) test-programs BUILD=$(BUILD)/sanitize CC=$(CLANG) CFLAGS='$(SANITIZE)'
 	@JOBS=$(JOBS) tests/scripts/test.sh $(VENV) $(BUILD) $(BUILD)/sanitize
 
+test-threads:
+	@$(SETUP) test $(VENV)
+	@+$(AGAIN) $(BUILD)/threads/queryfs BUILD=$(BUILD)/threads CC=$(CLANG) \
+		CFLAGS='-O1 -g -fsanitize=thread'
+	@QUERYFS=$(abspath $(BUILD)/threads/queryfs) bats --print-output-on-failure tests/threads
+
 SEALED = QUERYFS=$(abspath $(BUILD)/queryfs) tests/cluster/sealed.sh $(VENV)
 
 test-cluster: CLUSTER_TASK = timeout -k 10 8m bats --print-output-on-failure tests/cluster/ray.bats
@@ -173,7 +180,8 @@ fuzz:
 bench:
 	@$(SETUP) bench $(BUILD)/bench
 	@+$(AGAIN) $(BUILD)/queryfs
-	@$(BUILD)/bench/peers/bin/python tests/bench/main.py $(BUILD)/queryfs $(BUILD)/bench --scale $(SCALE)
+	@$(BUILD)/bench/peers/bin/python tests/bench/main.py $(BUILD)/queryfs $(BUILD)/bench --scale $(SCALE) \
+		$(if $(PARTS),--parts '$(PARTS)')
 
 gpu-bundle: setup
 	$(if $(filter yes,$(CUDA)),,$(error the bundle needs CUDA 12.8 or later: set CUDA_HOME))
@@ -183,7 +191,7 @@ gpu-bundle: setup
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: test-cluster bench-cluster gpu-bundle
+.PHONY: test-threads test-cluster bench-cluster gpu-bundle
 .PHONY: toolchain setup demo test-programs test test-long lint tidy fuzz-programs fuzz bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:

@@ -16,6 +16,7 @@ import duckdb
 import duckdb_cli
 import polars
 from answers import as_text, check, check_mount, read_rows
+from memory import time_memory
 from mount import mounted
 
 # Polars takes the same number by itself. Run under taskset for fewer.
@@ -47,7 +48,7 @@ class Bench:
         self.suite, self.scratch = suite, scratch
         self.data = suite / "data"
         self.lineitem = self.data / "lineitem.csv"
-        self.mounted = partial(mounted, program, self.data, scratch, THREADS)
+        self.mounted = partial(mounted, program, scratch, THREADS, data=self.data)
         self.queries = {path.stem: path.read_text() for path in sorted(suite.glob("queries/*.sql"))}
         self.peer = duckdb.connect(scratch / "peer.duckdb", config={"threads": THREADS})
         self.peer.execute((suite / "schema.sql").read_text())
@@ -139,6 +140,9 @@ class Bench:
             print_row(work, peer, theirs, ours, times(theirs / ours))
 
 
+PARTS = {"tpch": Bench.time_tpch, "files": Bench.time_files, "memory": time_memory}
+
+
 def describe_run(program, scale):
     version = subprocess.run([program, "--version"], check=True, capture_output=True, text=True).stdout.splitlines()[0]
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -154,6 +158,7 @@ def main():
     parser.add_argument("program", type=Path)
     parser.add_argument("folder", type=Path, help="holds the generator's environment, and keeps the data")
     parser.add_argument("--scale", default="1")
+    parser.add_argument("--parts", default=" ".join(PARTS), help="some of: %(default)s")
     arguments = parser.parse_args()
     program, folder = arguments.program.resolve(), arguments.folder.resolve()
 
@@ -166,9 +171,9 @@ def main():
         bench = Bench(program, suite, Path(scratch))
         bench.check_tpch()
         print(describe_run(program, arguments.scale), end="\n\n")
-        bench.time_tpch()
-        print()
-        bench.time_files()
+        for part in arguments.parts.split():
+            PARTS[part](bench)
+            print()
 
 
 if __name__ == "__main__":

@@ -1,36 +1,56 @@
 """A queryfs mount on empty storage, used as a shell would use it."""
 
 import contextlib
+import os
+import re
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 
 class Mount:
-    def __init__(self, root):
-        self.query = root / "queries/bench.sql"
+    def __init__(self, root, daemon):
+        self.root = root
+        self.process = Path(f"/proc/{daemon.pid}")
         self.result = root / "results/bench.csv"
 
-    def run(self, sql):
-        """Writes the query and reads all of its result, which is not kept."""
-        self.query.write_text(sql)
+    def run(self, sql, name="bench"):
+        """Writes the query and reads all of its result, which is not kept. Returns the result's path."""
+        (self.root / f"queries/{name}.sql").write_text(sql)
+        path = self.root / f"results/{name}.csv"
         buffer = bytearray(128 << 10)
         try:
-            with open(self.result, "rb", buffering=0) as result:
+            with open(path, "rb", buffering=0) as result:
                 while result.readinto(buffer):
                     pass
         except OSError:
-            raise SystemExit(self.result.with_suffix(".err").read_text()) from None
+            raise SystemExit(path.with_suffix(".err").read_text()) from None
+        return path
+
+    def stat(self, key):
+        return dict(line.split(" ", 1) for line in (self.root / "stats").read_text().splitlines())[key]
+
+    def cpu_seconds(self):
+        user, system = (self.process / "stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    def peak_mib(self):
+        return int(re.search(r"VmHWM:\s+(\d+)", (self.process / "status").read_text())[1]) / 1024
 
 
 @contextlib.contextmanager
-def mounted(program, data, scratch, threads):
+def mounted(program, scratch, threads, *settings, data):
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
         root = Path(folder, "mount")
         root.mkdir()
-        settings = f"storage.dir={folder}/storage,engine.threads={threads},engine.reuse=off,engine.device=cpu"
-        subprocess.run([program, data, root, "-o", settings], check=True)
-        try:
-            yield Mount(root)
-        finally:
-            subprocess.run(["fusermount3", "-uz", root], check=True)
+        usual = [f"storage.dir={folder}/storage", f"engine.threads={threads}", "engine.reuse=off", "engine.device=cpu"]
+        with subprocess.Popen([program, data, root, "-f", "-o", ",".join([*usual, *settings])]) as daemon:
+            try:
+                while not root.is_mount():
+                    if daemon.poll() is not None:
+                        raise SystemExit("queryfs did not mount")
+                    time.sleep(0.002)
+                yield Mount(root, daemon)
+            finally:
+                daemon.terminate()
