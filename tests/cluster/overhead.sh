@@ -2,19 +2,42 @@
 # Measures what a cluster adds to a query: the same small ones through a mount, with their shards
 # run locally and on the nodes of sealed.sh. `make bench-cluster` runs it.
 set -euo pipefail
-ROUNDS=101
+ROUNDS=41
 DATA=$CLUSTER_SCRATCH/data MNT=$CLUSTER_SCRATCH/mnt
 mkdir "$DATA" "$MNT"
 # shellcheck source=tests/shards.bash
 source "$(dirname "$0")/../shards.bash"
 make_sales
 
-median_ms() {
+ask() {
+    echo "$1" > "$MNT/queries/q.sql"
+    cat "$MNT/results/q.csv" > /dev/null
+}
+
+# The best time and the median.
+times_ms() {
     for ((round = 0; round < ROUNDS; round++)); do
-        echo "$1" > "$MNT/queries/q.sql"
-        cat "$MNT/results/q.csv" > /dev/null
+        ask "$1"
         awk '$1 == "wall_ms" { print $2 }' "$MNT/results/q.stats"
-    done | sort -n | sed -n "$((ROUNDS / 2 + 1))p"
+    done | sort -n | sed -n "1p; $((ROUNDS / 2 + 1))p" | xargs printf '%9.1f %9.1f'
+}
+
+# cpu_ms PROCESS...: what they have used so far.
+cpu_ms() {
+    local process
+    for process; do
+        sed 's/.*) //' "/proc/$process/stat" 2> /dev/null || true
+    done | awk -v hertz="$(getconf CLK_TCK)" '{ ticks += $12 + $13 } END { printf "%d", ticks * 1000 / hertz }'
+}
+
+# On this machine, and then on the nodes.
+cpu_so_far() {
+    local everywhere on_nodes
+    mapfile -t everywhere < <(find /proc -maxdepth 1 -name '[0-9]*' -printf '%f\n')
+    mapfile -t on_nodes < <(ip netns pids north && ip netns pids south)
+    local nodes_ms
+    nodes_ms=$(cpu_ms "${on_nodes[@]}")
+    echo "$(($(cpu_ms "${everywhere[@]}") - nodes_ms)) $nodes_ms"
 }
 
 # The means over the shards of the last query.
@@ -23,15 +46,20 @@ traffic() {
          END { if (shards) printf "%6d %9d", sent / shards, received / shards }' "$MNT/results/q.plan"
 }
 
-printf '%-8s %6s %-7s %10s %6s %9s\n' where shards query median_ms sent received
+printf '%-8s %6s %-7s %9s %9s %11s %12s %6s %9s\n' \
+    where shards query best_ms median_ms cpu_here_ms cpu_nodes_ms sent received
 for address in none "$CLUSTER_ADDRESS"; do
-    for shards in 2 16 100; do
+    for shards in 2 16; do
         "$QUERYFS" "$DATA" "$MNT" -o "storage.dir=$CLUSTER_SCRATCH/storage,engine.shards=$shards" \
             -o "cluster.address=$address,cluster.python=$CLUSTER_PYTHON"
         while IFS=: read -r name sql; do
-            milliseconds=$(median_ms "$sql")
-            printf '%-8s %6d %-7s %10s %s\n' "$([[ $address == none ]] && echo local || echo cluster)" \
-                "$shards" "$name" "$milliseconds" "$(traffic)"
+            ask "$sql"
+            before=$(cpu_so_far)
+            milliseconds=$(times_ms "$sql")
+            cpu=$(awk -v rounds=$ROUNDS '{ printf "%11.1f %12.1f", ($3 - $1) / rounds, ($4 - $2) / rounds }' \
+                <<< "$before $(cpu_so_far)")
+            printf '%-8s %6d %-7s %s %s %s\n' "$([[ $address == none ]] && echo local || echo cluster)" \
+                "$shards" "$name" "$milliseconds" "$cpu" "$(traffic)"
         done << 'QUERIES'
 sum:select sum(price) from ledger
 groups:select shop, count(*), sum(price), stddev(weight) from ledger group by 1
