@@ -118,6 +118,17 @@ all_shapes() {
     (($(stat_of "$MNT/stats" tier.gpu.evictions) > 0))
     agrees "$(by tag)" 'not on the device: the device has no room'
     placed "$(by day)"
+    # The estimate is one group for each row.
+    placed "select wide * id % 7 * 1000000 + length(tag) * day % 2, count(*) from sales group by 1 order by 1"
+}
+
+@test "rows from the device are spilled like any others, or else made again on the CPU" {
+    mount_device -o gpu.devices=2,debug.refusals=100,debug.page_bytes=4096
+    agrees "$(by wide)" 'merged on the CPU'
+    agrees 'select name, count(id) from items left join sales using (item) group by 1 order by 1' emulated
+    unmount_data
+    mount_device -o memory.limit=16M,engine.threads=1
+    agrees 'select repeat(tag, 30) from sales' 'not on the device: memory.limit leaves no room'
 }
 
 @test "steps are placed by support, size and residency, and the plan says why" {
@@ -143,17 +154,31 @@ all_shapes() {
     placed 'select sum(amount / (id - 31234.5)) > 0 from sales'
 }
 
-@test "whichever call to a device fails, the answer is right and later queries use the device" {
+@test "while devices fail now and then, answers are right and later queries use them" {
     local sql='select name, count(id) from items left join sales using (item) where kind = 1 group by 1 order by 1'
     local round whole=0 plans=
     query "$sql" -o engine.device=cpu > "$SCRATCH/expected"
-    mount_device -o gpu.devices=2,debug.device_fails_every=199
-    for round in {1..60}; do
+    mount_device -o gpu.devices=2,debug.device_fails_every=151
+    for round in {1..30}; do
         answer "$sql" | cmp - "$SCRATCH/expected"
         plan=$(< "$MNT/results/answer.plan")
         plans+=$plan
-        [[ $plan == *'debug.device_fails_every'* ]] || whole=$round
+        [[ $plan == *fails_every* || $plan == *'started again'* ]] || whole=$round
     done
-    contains "$plans" 'cannot allocate' 'cannot copy' 'a kernel'
-    ((whole > 30))
+    contains "$plans" fails_every
+    ((whole > 15))
+}
+
+@test "whichever call to a device fails, the answer is right" {
+    local sql='select kind, rank() over (order by count(*), kind) from items group by 1' every plans=
+    for every in {1..100}; do
+        mount_device -o "debug.device_fails_every=$every"
+        same "$(answer "$sql")" $'kind,rank\n4,1\n5,2\n6,3\n0,4\n1,5\n2,6\n3,7'
+        plan=$(< "$MNT/results/answer.plan")
+        plans+=$plan
+        unmount_data
+        [[ $plan != *'groups in shared memory'* ]] || break
+    done
+    contains "$plans" 'cannot allocate' 'cannot copy' 'cannot start a kernel' 'cannot run a kernel' \
+        'the query lost rows there, and started again' 'groups in shared memory'
 }

@@ -122,7 +122,7 @@ static bool run_pipeline(Execution *execution, Step *step, Pipeline *pipeline, H
 {
     Placement placement = {.execution = execution, .step = step, .pipeline = pipeline};
     if (step->kind == STEP_GROUP)
-        placement.shape.layout = device_group_layout(step);
+        placement.shape.layout = device_group_layout(execution, step);
     open_workers(&placement);
     bool done =
         device_deal(&placement, error) && share_tables(&placement, error) &&

@@ -9,6 +9,7 @@ enum {
     MIN_GROUPS = 256,
     WORDS_A_GROUP = 4, /* a set would have about as many rows that no group claims */
     GUESSED_TEXT_BYTES = 32,
+    TABLES_IN_MEMORY = 2,
     GROWTH = 4,
 };
 
@@ -20,21 +21,25 @@ typedef struct {
     DeviceBuffer rows, slots;
 } Grouper;
 
-static int64_t expected_groups(const Step *step)
+/* The estimate may be far too high, so it is never allowed more than a part of the device. */
+static int64_t expected_groups(const Execution *execution, const Step *step)
 {
-    const double MAX_EXPECTED = 1e10;
+    Pool *tier = device_pool(devices_get(execution->request.devices, 0));
+    double bytes_a_group = WORDS_A_GROUP * (step->row_size + (double)sizeof(uint64_t));
+    double most = (double)pool_stats(tier).capacity_bytes / TABLES_IN_MEMORY / bytes_a_group;
     double groups = MIN(step->node->estimated_rows, (double)step->max_rows);
-    return (int64_t)CLAMP(groups, MIN_GROUPS, MAX_EXPECTED);
+    return (int64_t)MAX(MIN(groups, most), MIN_GROUPS);
 }
 
-GroupLayout device_group_layout(const Step *step)
+GroupLayout device_group_layout(const Execution *execution, const Step *step)
 {
     int64_t words = gpu_key_words(step);
     if (words == 0)
         return GROUPS_WIDE;
     if (words <= SHARED_BYTES / step->row_size)
         return GROUPS_SHARED;
-    return words <= WORDS_A_GROUP * expected_groups(step) ? GROUPS_DIRECT : GROUPS_PACKED;
+    return words <= WORDS_A_GROUP * expected_groups(execution, step) ? GROUPS_DIRECT
+                                                                     : GROUPS_PACKED;
 }
 
 static bool make_slots(Grouper *grouper, int64_t groups, GError **error)
@@ -176,7 +181,7 @@ bool device_group(DeviceWorker *worker, GError **error)
     Grouper grouper = {.worker = worker,
                        .step = step,
                        .layout = worker->placement->shape.layout,
-                       .groups = expected_groups(step),
+                       .groups = expected_groups(worker->placement->execution, step),
                        .text_bytes = GUESSED_TEXT_BYTES * step->text_offsets.count};
     bool done = scan_until_it_fits(&grouper, error) && keep_groups(&grouper, error);
     device_buffer_free(&grouper.rows);

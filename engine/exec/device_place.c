@@ -19,12 +19,12 @@ static const char *input_obstacle(const Execution *execution, const Step *step)
     return NULL;
 }
 
-static bool does_much_with_each_row(const Step *step)
+static bool does_much_with_each_row(const Execution *execution, const Step *step)
 {
     ARRAY_EACH (pipeline, step->pipelines)
         if ((*pipeline)->stream_count > 1)
             return true;
-    return step->kind == STEP_GROUP && device_group_layout(step) != GROUPS_SHARED;
+    return step->kind == STEP_GROUP && device_group_layout(execution, step) != GROUPS_SHARED;
 }
 
 typedef struct {
@@ -60,14 +60,17 @@ static bool is_worth_copying(const Execution *execution, const Step *step, const
     uint64_t room = 0;
     for (int i = 0; i < devices_count(devices); i++)
         room += pool_stats(device_pool(devices_get(devices, i))).capacity_bytes;
-    *reason = source.scans && 2 * source.resident_bytes >= source.bytes ? "its columns are resident"
-              : source.scans && 2 * source.bytes <= room ? "its columns fit, and will stay"
-              : does_much_with_each_row(step)            ? "its work outweighs the copying"
-                                                         : NULL;
-    if (*reason)
-        return true;
-    *reason = "copying its rows would take longer";
-    return false;
+    if (source.scans && 2 * source.resident_bytes >= source.bytes) {
+        *reason = "its columns are resident";
+    } else if (source.scans && 2 * source.bytes <= room) {
+        *reason = "its columns fit, and will stay";
+    } else if (does_much_with_each_row(execution, step)) {
+        *reason = "its work outweighs the copying";
+    } else {
+        *reason = "copying its rows would take longer";
+        return false;
+    }
+    return true;
 }
 
 static bool is_worth_placing(const Execution *execution, const Step *step, int64_t min_rows,

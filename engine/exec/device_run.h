@@ -108,7 +108,7 @@ bool device_index_tables(DeviceWorker *worker, GError **error);
 /* device_append.c and device_group.c: the sinks, which leave their rows in worker->made. */
 bool device_append(DeviceWorker *worker, GError **error);
 bool device_group(DeviceWorker *worker, GError **error);
-GroupLayout device_group_layout(const Step *step);
+GroupLayout device_group_layout(const Execution *execution, const Step *step);
 
 /* device_host.c: between the CPU's results and the devices'. */
 
