@@ -11,9 +11,9 @@
 #include <xxhash.h>
 
 enum {
-    WORTH_OPTIMISING = 100000,       /* tuples */
-    MAX_OPTIMISED_BYTES = 256 << 10, /* of bitcode; the time that it takes grows faster */
-    CODE_OVERHEAD_BYTES = 16 << 10,  /* whole pages for code and constants, and the JIT's records */
+    WORTH_OPTIMISING = 100000,      /* tuples */
+    MAX_OPTIMISED_BYTES = 48 << 10, /* of bitcode; the time that it takes grows faster */
+    CODE_OVERHEAD_BYTES = 16 << 10, /* whole pages for code and constants, and the JIT's records */
 };
 
 struct Compiler {

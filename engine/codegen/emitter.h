@@ -30,8 +30,9 @@ typedef struct {
     /* The function under way. Its prologue and exit stay open, and take code at any time. */
     Ir function, frame, arguments, status;
     Block prologue, body, exit;
-    Ir columns; /* the source's */
-    int lanes;  /* above 1, every operand is a vector of consecutive rows */
+    Ir columns;     /* the source's */
+    int block_size; /* see ir_grow_block */
+    int lanes;      /* above 1, every operand is a vector of consecutive rows */
 
     /* The tuple at hand. */
     Ir streams[MAX_STREAMS + 1];
@@ -57,6 +58,9 @@ void ir_tuple(Emitter *e);
 Block ir_block(Emitter *e, const char *name);
 /* Goes on building at the end of `block`, and returns the block that was current. */
 Block ir_at(Emitter *e, Block block);
+/* Notes one more piece of code, and now and then goes on in a new block: the time that LLVM takes
+ * to schedule a block grows with the square of its length. */
+void ir_grow_block(Emitter *e);
 /* Jumps to `block`, unless the current one has ended. */
 void ir_goto(Emitter *e, Block block);
 /* Jumps to `block` if `condition` holds, and goes on in a new block if not. */

@@ -86,6 +86,16 @@ Block ir_at(Emitter *e, Block block)
     return current;
 }
 
+void ir_grow_block(Emitter *e)
+{
+    enum { MAX_PIECES = 96 };
+    if (++e->block_size % MAX_PIECES != 0)
+        return;
+    Block next = ir_block(e, "");
+    ir_goto(e, next);
+    ir_at(e, next);
+}
+
 void ir_goto(Emitter *e, Block block)
 {
     if (!LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(e->builder)))

@@ -95,6 +95,7 @@ Operand emit_load(Emitter *e, Ir row, const Field *field)
 
 void emit_store(Emitter *e, Ir row, const Field *field, Operand operand)
 {
+    ir_grow_block(e);
     if (!operand.length) {
         ir_store(e, emit_pack(e, &field->form, operand), row, field->offset);
         return;

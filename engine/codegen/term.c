@@ -328,6 +328,7 @@ static Operand emit_by_kind(Emitter *e, const Term *term)
 Operand emit_term(Emitter *e, const Term *term)
 {
     if (!e->known[term->id].value) {
+        ir_grow_block(e);
         Operand operand = emit_by_kind(e, term);
         if (term->form.type.kind == TYPE_BOOLEAN)
             operand.value = ir_resize(e, operand.value, 1);

@@ -50,18 +50,31 @@ int order_compare_values(const OrderKey *key, Value a, Value b)
     return key->descending ? (order < 0) - (order > 0) : order;
 }
 
+/* For a field that is never NULL. Codes compare as their texts do. */
+static int compare_fields(const Field *field, const uint8_t *a, const uint8_t *b)
+{
+    a += field->offset;
+    b += field->offset;
+    if (form_is_integer(&field->form)) {
+        Int128 x = form_load(a, field->form.width), y = form_load(b, field->form.width);
+        return (x > y) - (x < y);
+    }
+    if (field->form.type.kind == TYPE_DOUBLE)
+        return (*(const double *)a > *(const double *)b) -
+               (*(const double *)a < *(const double *)b);
+    const TextField *x = (const TextField *)a, *y = (const TextField *)b;
+    return kernel_text_compare((const char *)((uintptr_t)a + (uintptr_t)x->distance), x->length,
+                               (const char *)((uintptr_t)b + (uintptr_t)y->distance), y->length);
+}
+
 int ordering_compare(const void *ordering, const uint8_t *a, const uint8_t *b)
 {
     ARRAY_EACH (key, ((const Ordering *)ordering)->keys) {
         const Field *field = &key->slot->field;
-        int order;
-        if (form_is_integer(&field->form) && !field->form.nullable) {
-            Int128 x = form_load(a + field->offset, field->form.width),
-                   y = form_load(b + field->offset, field->form.width);
-            order = key->descending ? (x < y) - (x > y) : (x > y) - (x < y);
-        } else {
-            order = order_compare_values(key, field_read(field, a), field_read(field, b));
-        }
+        int order = field->form.nullable
+                        ? order_compare_values(key, field_read(field, a), field_read(field, b))
+                    : key->descending ? compare_fields(field, b, a)
+                                      : compare_fields(field, a, b);
         if (order)
             return order;
     }
