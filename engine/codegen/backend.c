@@ -74,6 +74,9 @@ void backend_prepare(Target target, LLVMModuleRef module)
 /* PTX for sm_75 is assembled by the driver for any later card. */
 static LLVMTargetMachineRef machine_new(Target target)
 {
+    static const LLVMCodeGenOptLevel LEVELS[] = {[TARGET_QUICK] = LLVMCodeGenLevelNone,
+                                                 [TARGET_HOST] = LLVMCodeGenLevelLess,
+                                                 [TARGET_PTX] = LLVMCodeGenLevelDefault};
     static pthread_once_t started = PTHREAD_ONCE_INIT;
     pthread_once(&started, start_llvm);
     const char *triple = target == TARGET_PTX ? PTX_TRIPLE : LLVM_HOST_TRIPLE;
@@ -82,9 +85,7 @@ static LLVMTargetMachineRef machine_new(Target target)
     char *cpu = target == TARGET_PTX ? LLVMCreateMessage("sm_75") : LLVMGetHostCPUName();
     char *features = target == TARGET_PTX ? LLVMCreateMessage("+ptx78") : LLVMGetHostCPUFeatures();
     LLVMTargetMachineRef machine = LLVMCreateTargetMachine(
-        architecture, triple, cpu, features,
-        target == TARGET_QUICK ? LLVMCodeGenLevelNone : LLVMCodeGenLevelDefault, LLVMRelocPIC,
-        LLVMCodeModelSmall);
+        architecture, triple, cpu, features, LEVELS[target], LLVMRelocPIC, LLVMCodeModelSmall);
     LLVMDisposeMessage(cpu);
     LLVMDisposeMessage(features);
     return machine;

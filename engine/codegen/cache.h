@@ -15,6 +15,7 @@ typedef struct {
 typedef struct Code {
     CodeKey key;
     Target target;
+    bool is_final; /* compiling it again would gain nothing */
     size_t size;
     LLVMOrcResourceTrackerRef loaded; /* may be NULL */
     DeviceKernel *device_kernel;      /* may be NULL */

@@ -1,6 +1,7 @@
 /* From a KernelSpec to a Kernel: emit the IR, look for it in the cache, and compile it if it is not
- * there. A kernel with little to do is compiled without optimisation, five times as fast, and is
- * compiled again once its runs together have made that worth while. */
+ * there. Optimising takes several times as long as compiling without, so at first it is done only
+ * for the stages that will repay it at once. A kernel that is used again is compiled again, in
+ * full. */
 #include "engine/codegen/cache.h"
 #include "engine/codegen/emitter.h"
 
@@ -11,7 +12,8 @@
 #include <xxhash.h>
 
 enum {
-    WORTH_OPTIMISING = 100000,      /* tuples */
+    REPAYS_AT_ONCE = 1000000,       /* tuples of one stage */
+    REPAYS_IN_TIME = 100000,        /* tuples of all the runs of a kernel that is used again */
     MAX_OPTIMISED_BYTES = 48 << 10, /* of bitcode; the time that it takes grows faster */
     CODE_OVERHEAD_BYTES = 16 << 10, /* whole pages for code and constants, and the JIT's records */
 };
@@ -159,10 +161,25 @@ static bool load_on_device(Compiler *compiler, const Draft *draft, Devices *devi
     return code->device_kernel;
 }
 
-static Target host_target(const Draft *draft, int64_t work)
+static void leave_unoptimised(const Draft *draft, Ir function)
 {
-    return work >= WORTH_OPTIMISING && draft->bitcode_size <= MAX_OPTIMISED_BYTES ? TARGET_HOST
-                                                                                  : TARGET_QUICK;
+    static const char *const ATTRIBUTES[] = {"noinline", "optnone"};
+    for (size_t i = 0; i < G_N_ELEMENTS(ATTRIBUTES); i++)
+        ir_add_attribute(&draft->emitter, function, ATTRIBUTES[i]);
+}
+
+static void choose_effort(const Draft *draft, bool in_full, Code *code)
+{
+    const Kernel *kernel = draft->emitter.kernel;
+    bool is_huge = draft->bitcode_size > MAX_OPTIMISED_BYTES;
+    code->target =
+        !is_huge && (in_full || code->work >= REPAYS_AT_ONCE) ? TARGET_HOST : TARGET_QUICK;
+    code->is_final = is_huge || code->target == TARGET_HOST;
+    for (int i = 0; code->target == TARGET_HOST && !in_full && i < kernel->stages.count; i++)
+        if (kernel->stages.items[i].tuples < REPAYS_AT_ONCE) {
+            leave_unoptimised(draft, draft->exports.items[i]);
+            code->is_final = false;
+        }
 }
 
 /* `devices` is NULL for the CPU. */
@@ -175,18 +192,15 @@ static Kernel *kernel_for(Compiler *compiler, Arena *arena, const KernelSpec *sp
     draft_open(&draft, arena, spec, is_ptx ? TARGET_PTX : TARGET_HOST,
                devices ? emit_device_kernel : emit_cpu_kernel);
     Code *code = code_cache_find(compiler->cache, draft.key);
-    if (code && code->target == TARGET_QUICK) {
-        work += atomic_fetch_add(&code->work, work);
-        if (host_target(&draft, work) == TARGET_HOST) {
-            code_cache_release(compiler->cache, code);
-            code = NULL;
-        }
-    }
+    bool again =
+        code && !code->is_final && atomic_fetch_add(&code->work, work) + work >= REPAYS_IN_TIME;
+    if (again)
+        code_cache_release(compiler->cache, g_steal_pointer(&code));
     if (!code) {
-        code = g_new0(Code, 1);
-        code->key = draft.key;
-        code->target = is_ptx ? TARGET_PTX : host_target(&draft, work);
-        code->work = work;
+        code = g_new(Code, 1);
+        *code = (Code){.key = draft.key, .target = TARGET_PTX, .is_final = true, .work = work};
+        if (!is_ptx)
+            choose_effort(&draft, again, code);
         if (devices ? load_on_device(compiler, &draft, devices, code, error)
                     : load_on_host(compiler, &draft, code, error)) {
             code_cache_add(compiler->cache, code);

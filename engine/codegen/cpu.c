@@ -130,12 +130,15 @@ Exports emit_cpu_kernel(Emitter *e)
 {
     Exports exports = {0};
     StagePlans plans = stages_plan(e->arena, e->spec);
+    double tuples = (double)e->spec->work;
     ARRAY_EACH (plan, plans) {
         emit_stage(e, plan, plan == plans.items);
         ARRAY_PUSH(e->arena, exports, e->function);
         ARRAY_PUSH(e->arena, e->kernel->stages,
                    (Stage){.counts_for = plan->counts ? plan->op : NULL,
-                           .streams = (int)g_bit_storage(plan->streams_out)});
+                           .streams = (int)g_bit_storage(plan->streams_out),
+                           .tuples = tuples});
+        tuples *= stage_yield(e->spec, plan, tuples);
     }
     ARRAY_EACH (task, e->spec->step->windows)
         if (task->states.count) {

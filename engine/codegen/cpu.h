@@ -30,6 +30,8 @@ typedef struct {
 typedef ARRAY(StagePlan) StagePlans;
 
 StagePlans stages_plan(Arena *arena, const KernelSpec *spec);
+/* The share of its tuples that a stage is expected to pass on, given the `tuples` that reach it. */
+double stage_yield(const KernelSpec *spec, const StagePlan *stage, double tuples);
 
 /* The keys and states that the sink of a GROUP step sees. */
 static inline bool spec_is_merge(const KernelSpec *spec)

@@ -20,7 +20,7 @@ typedef struct {
 static RankedKey emit_ranked_key(Emitter *e, const Operator *probe)
 {
     const JoinIndex *index = index_of(e, probe);
-    const Term *term = probe->keys.items[0];
+    const Term *term = probe->keys.items[index->bitmap_key];
     Operand key = emit_term(e, term);
     int width = emit_bits(e, term->form.range);
     Ir span = ir_integer_argument(e, (int64_t)index->key_span);

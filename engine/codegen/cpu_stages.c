@@ -41,14 +41,15 @@ static bool vectorises(const Term *term)
     }
 }
 
-/* Tests at the source the keys that later probes would turn away, the rarest first. */
+/* Tests at the source the keys that later probes would turn away, the rarest first. Row by row:
+ * vector gathers were no faster. */
 static void push_probes(Planner *planner)
 {
     const double MAX_DENSITY = 0.6;
     ARRAY_EACH (op, planner->spec->pipeline->operators) {
-        if (!operator_drops_unmatched(op) || !index_of(planner, op)->ranked)
+        if (!operator_drops_unmatched(op) || !index_of(planner, op)->words)
             continue;
-        const Term *key = op->keys.items[0];
+        const Term *key = op->keys.items[index_of(planner, op)->bitmap_key];
         double density = index_of(planner, op)->density;
         if (key->streams != 1 || key->can_fail || key->costly || density > MAX_DENSITY)
             continue;
@@ -59,8 +60,8 @@ static void push_probes(Planner *planner)
             place[0] = place[-1];
         *place = op;
     }
-    ARRAY_EACH (op, planner->pushed)
-        add(planner, (StagePlan){.kind = STAGE_MEMBER, .op = *op});
+    ARRAY_EACH (probe, planner->pushed)
+        add(planner, (StagePlan){.kind = STAGE_MEMBER, .op = *probe});
 }
 
 /* Conditions that cannot fail may run in any order, so the cheap ones go first. */
@@ -82,8 +83,10 @@ static void plan_source(Planner *planner, Operator *filter)
     if (cheap.count)
         add(planner, (StagePlan){STAGE_FILTER, filter, cheap, .counts = !rest.count});
     push_probes(planner);
-    if (rest.count)
+    if (rest.count) {
         add(planner, (StagePlan){STAGE_FILTER, filter, rest, .counts = true});
+        filter->is_thinned = planner->pushed.count > 0;
+    }
 }
 
 static void plan_probe(Planner *planner, Operator *probe)
@@ -145,7 +148,7 @@ static void trace_streams(Planner *planner)
     uint32_t live = 0;
     for (int i = planner->stages.count - 1; i >= 0; i--) {
         StagePlan *stage = &planner->stages.items[i];
-        bool is_filter = stage->op && !stage->op->table;
+        bool is_filter = stage->kind == STAGE_VECTOR || stage->kind == STAGE_FILTER;
         uint32_t own = 1U << (stage->op ? stage->op->stream : spec->pipeline->stream_count);
         stage->streams_out = live;
         if (stage->kind == STAGE_HASH || stage->kind == STAGE_LOOKUP)
@@ -162,6 +165,13 @@ static void trace_streams(Planner *planner)
             live = (live & ~carried) | 1;
         stage->streams_in = live;
     }
+}
+
+double stage_yield(const KernelSpec *spec, const StagePlan *stage, double tuples)
+{
+    if (stage->counts)
+        return stage->op->node ? MIN(stage->op->node->estimated_rows / MAX(tuples, 1), 1) : 1;
+    return stage->kind == STAGE_MEMBER ? spec->views[stage->op->table->id].index.density : 1;
 }
 
 StagePlans stages_plan(Arena *arena, const KernelSpec *spec)

@@ -50,6 +50,7 @@ void emitter_close(Emitter *e);
 /* Starts a function of KernelStage's shape: a frame, the arguments and two more pointers. */
 void ir_function(Emitter *e, const char *name);
 void ir_function_end(Emitter *e);
+void ir_add_attribute(const Emitter *e, Ir function, const char *name);
 /* Leaves through the exit with a status. */
 void ir_stop(Emitter *e, KernelStatus status);
 /* Begins a tuple: nothing is known of it yet. */

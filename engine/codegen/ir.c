@@ -34,13 +34,18 @@ void emitter_close(Emitter *e)
     LLVMContextDispose(e->context);
 }
 
+void ir_add_attribute(const Emitter *e, Ir function, const char *name)
+{
+    unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
+    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                            LLVMCreateEnumAttribute(e->context, kind, 0));
+}
+
 void ir_function(Emitter *e, const char *name)
 {
     LLVMTypeRef parameters[] = {e->pointer, e->pointer, e->pointer, e->pointer};
     e->function = LLVMAddFunction(e->module, name, LLVMFunctionType(e->i32, parameters, 4, false));
-    unsigned nounwind = LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind"));
-    LLVMAddAttributeAtIndex(e->function, LLVMAttributeFunctionIndex,
-                            LLVMCreateEnumAttribute(e->context, nounwind, 0));
+    ir_add_attribute(e, e->function, "nounwind");
     e->frame = LLVMGetParam(e->function, 0);
     e->arguments = LLVMGetParam(e->function, 1);
     e->prologue = ir_block(e, "prologue");

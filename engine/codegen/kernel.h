@@ -42,6 +42,7 @@ typedef struct {
     KernelStage *run;
     Operator *counts_for; /* whose tuples are this stage's output; may be NULL */
     int streams;          /* in its output */
+    double tuples;        /* that are expected to reach it */
 } Stage;
 
 typedef struct {

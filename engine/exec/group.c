@@ -3,7 +3,7 @@
  * lane.
  *
  * A lane's table is only a way of making fewer partial groups. Once it is too large for the cache,
- * and rows seldom find their group in it, it is emptied in place of growing. It is also
+ * and its last growth caught no more rows, it is emptied in place of growing. It is also
  * emptied when the lane spills, and the merge then waits until the groups are read. */
 #include "engine/exec/feed.h"
 
@@ -21,6 +21,7 @@ typedef struct {
     size_t slot_count;
     Grant grant;
     int64_t sunk_when_emptied;
+    double rows_a_group; /* when it was last full */
     bool was_emptied;
 } GroupTable;
 
@@ -128,13 +129,15 @@ static void empty_table(Run *run, Lane *lane)
 
 static bool grow_or_empty(Run *run, Lane *lane, GError **error)
 {
-    const double WORTHWHILE_ROWS_A_GROUP = 1.1;
+    const double WORTHWHILE_GAIN = 1.03;
     GroupTable *table = table_of(run, lane);
     size_t count = table->slot_count, cached = (size_t)1 << CACHED_SLOT_BITS;
     size_t larger = count < cached ? MIN(4 * count, cached) : 2 * count;
     double rows_a_group = (double)(lane->sunk - table->sunk_when_emptied) / ((double)count / 2);
-    if (count >= cached &&
-        (rows_a_group < WORTHWHILE_ROWS_A_GROUP || !cover_slots(table, count + larger))) {
+    /* Where equal keys come together, or hardly ever, a larger table catches no more of them. */
+    bool gained = rows_a_group >= WORTHWHILE_GAIN * table->rows_a_group;
+    table->rows_a_group = rows_a_group;
+    if (count >= cached && (!gained || !cover_slots(table, count + larger))) {
         empty_table(run, lane);
         return true;
     }

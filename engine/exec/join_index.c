@@ -1,9 +1,12 @@
 /* Indexes the rows of a join table, once their number is known.
  *
  * One integer key of a modest range gets a ranked index, which is a bitmap of the keys (and so an
- * exact filter for the probing scan) and needs no comparison of keys. Any other gets tagged chains.
- * Lanes link rows with relaxed atomics; the end of the parallel call publishes them. */
+ * exact filter for the probing scan) and needs no comparison of keys. Any other gets tagged chains,
+ * and the bitmap of one of its keys if that suits. Lanes link rows with relaxed atomics; the end of
+ * the parallel call publishes them. */
 #include "engine/exec/join.h"
+
+#define COUNTS_BITS __attribute__((target("popcnt")))
 
 typedef struct {
     const Step *table;
@@ -69,7 +72,7 @@ static bool mark_keys(void *context, int64_t task, int lane, GError **error)
     return true;
 }
 
-static bool link_ranked(void *context, int64_t task, int lane, GError **error)
+COUNTS_BITS static bool link_ranked(void *context, int64_t task, int lane, GError **error)
 {
     (void)lane, (void)error;
     const Indexer *indexer = context;
@@ -128,21 +131,32 @@ static bool for_each_span(Execution *execution, Indexer *indexer, JobTask *task,
 
 /* The bitmap costs a quarter of a byte for each key in the range, which the rows or the probes have
  * to outweigh. */
-static bool suits_ranking(const Step *step, int64_t row_count)
+static bool suits_bitmap(const Step *table, int key, int64_t row_count)
 {
     const int64_t ALWAYS = 4096, KEYS_A_ROW = 64, KEYS_A_PROBE = 16, MAX_FOR_PROBES = 1 << 27;
-    if (step->keys.count != 1 || step->null_keys_match || row_count > INT32_MAX)
+    if (table->null_keys_match || row_count > INT32_MAX)
         return false;
-    const Form *form = &step->keys.items[0]->field.form;
-    int64_t for_probes = MIN(step->max_probes, MAX_FOR_PROBES / KEYS_A_PROBE) * KEYS_A_PROBE;
+    const Form *form = &table->keys.items[key]->field.form;
+    int64_t for_probes = MIN(table->max_probes, MAX_FOR_PROBES / KEYS_A_PROBE) * KEYS_A_PROBE;
     return form_is_integer(form) && form->width <= 8 &&
            form->range.max - form->range.min < MAX(ALWAYS, MAX(row_count * KEYS_A_ROW, for_probes));
 }
 
-static size_t rank_word_count(const Step *table)
+static size_t rank_word_count(const Step *table, int key)
 {
-    Range range = table->keys.items[0]->field.form.range;
+    Range range = table->keys.items[key]->field.form.range;
     return (size_t)(range.max - range.min + 1) / 32 + 1;
+}
+
+/* Of the keys that suit one, that of the widest range, which is likely to turn most away; or -1. */
+static int bitmap_key(const Step *table, int64_t row_count)
+{
+    int best = -1;
+    for (int key = 0; key < table->keys.count; key++)
+        if (suits_bitmap(table, key, row_count) &&
+            (best < 0 || rank_word_count(table, key) > rank_word_count(table, best)))
+            best = key;
+    return best;
 }
 
 static int directory_bits(const Step *table, int64_t row_count)
@@ -152,9 +166,11 @@ static int directory_bits(const Step *table, int64_t row_count)
 
 size_t join_index_bytes(const Step *table, int64_t row_count, bool may_rank)
 {
-    if (may_rank && suits_ranking(table, row_count))
-        return rank_word_count(table) * sizeof(RankWord) + (size_t)row_count * sizeof(uint64_t);
-    return sizeof(uint64_t) << directory_bits(table, row_count);
+    int key = may_rank ? bitmap_key(table, row_count) : -1;
+    size_t bitmap = key < 0 ? 0 : rank_word_count(table, key) * sizeof(RankWord);
+    if (bitmap && table->keys.count == 1)
+        return bitmap + (size_t)row_count * sizeof(uint64_t);
+    return bitmap + (sizeof(uint64_t) << directory_bits(table, row_count));
 }
 
 static bool add_directory(Indexer *indexer, size_t entries, GError **error)
@@ -164,29 +180,28 @@ static bool add_directory(Indexer *indexer, size_t entries, GError **error)
     return indexer->directory;
 }
 
-static bool index_ranked(Execution *execution, Indexer *indexer, GError **error)
+/* Returns the number of different keys, or -1. */
+COUNTS_BITS static int64_t add_bitmap(Execution *execution, Indexer *indexer, int key,
+                                      GError **error)
 {
     JoinIndex *index = indexer->index;
-    indexer->key = &indexer->table->keys.items[0]->field;
+    indexer->key = &indexer->table->keys.items[key]->field;
     Range range = indexer->key->form.range;
-    index->ranked = true;
+    index->bitmap_key = key;
     index->min_key = (int64_t)range.min;
     index->key_span = (uint64_t)(range.max - range.min) + 1;
-    size_t word_count = rank_word_count(indexer->table);
+    size_t word_count = rank_word_count(indexer->table, key);
     index->words = indexer->words =
         rowset_zeroed_block(indexer->owner, word_count * sizeof(RankWord), error);
     if (!index->words || !for_each_span(execution, indexer, mark_keys, error))
-        return false;
+        return -1;
     uint32_t keys = 0;
     for (size_t i = 0; i < word_count; i++) {
         indexer->words[i].rank = keys;
         keys += (uint32_t)__builtin_popcount(indexer->words[i].bits);
     }
-    index->unique = keys == indexer->rows->count;
     index->density = (double)keys / (double)index->key_span;
-    /* A probe for an absent key reads the entry after those of the keys below it. */
-    return add_directory(indexer, (size_t)keys + 1, error) &&
-           for_each_span(execution, indexer, link_ranked, error);
+    return keys;
 }
 
 bool join_index(Execution *execution, const Step *table, const RowSet *rows, bool may_rank,
@@ -199,8 +214,17 @@ bool join_index(Execution *execution, const Step *table, const RowSet *rows, boo
                        .index = index,
                        .shared = rows->count >= MIN_SHARED_ROWS && table->keys.count &&
                                  job_lanes(execution->job) > 1};
-    if (may_rank && suits_ranking(table, rows->count))
-        return index_ranked(execution, &indexer, error);
+    int key = may_rank ? bitmap_key(table, rows->count) : -1;
+    int64_t keys = key < 0 ? 0 : add_bitmap(execution, &indexer, key, error);
+    if (keys < 0)
+        return false;
+    index->ranked = key >= 0 && table->keys.count == 1;
+    if (index->ranked) {
+        index->unique = keys == rows->count;
+        /* A probe for an absent key reads the entry after those of the keys below it. */
+        return add_directory(&indexer, (size_t)keys + 1, error) &&
+               for_each_span(execution, &indexer, link_ranked, error);
+    }
     int bits = directory_bits(table, rows->count);
     index->shift = 64 - bits;
     return add_directory(&indexer, (size_t)1 << bits, error) &&

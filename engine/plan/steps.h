@@ -37,6 +37,7 @@ typedef struct {
     bool is_staged;
     const Node *node;
     int64_t real_rows; /* counted as it runs */
+    bool is_thinned;   /* that count is only of the rows that later probes' bitmaps let through */
 } Operator;
 
 typedef struct {

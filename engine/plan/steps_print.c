@@ -54,7 +54,7 @@ static void print_operator(GString *out, const Operator *op, bool counted)
     }
     if (op->kind != OPERATOR_FLAG) {
         print_rows(out, op->node, counted, op->real_rows);
-        g_string_append_c(out, ']');
+        g_string_append(out, op->is_thinned ? " that also have a join's keys]" : "]");
     }
     g_string_append_c(out, '\n');
 }

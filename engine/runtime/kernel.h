@@ -78,7 +78,9 @@ typedef struct {
  * that is present, at the key's rank; a hashed one has tagged chains, at hash >> shift. */
 typedef struct {
     bool ranked;
-    bool unique; /* ranked, and no chain is longer than one row */
+    bool unique;    /* ranked, and no chain is longer than one row */
+    int bitmap_key; /* the key that `words` is for, if it is not NULL; a hashed index may have it
+                       too */
     int64_t min_key;
     uint64_t key_span; /* keys from min_key + key_span on are absent, and that one has a word */
     double density;    /* the share of those keys that are present */
