@@ -76,7 +76,8 @@ static bool scatter(RowSet *from, int used_bits, RowSet *children, int count, GE
         for (int n = 0; sound && n < span->count; n++, row += from->shape.size) {
             uint64_t hash = *(const uint64_t *)row;
             uint64_t child = hash >> (HASH_PARTITION_SHIFT + used_bits) & (uint64_t)(count - 1);
-            sound = rowset_copy(&children[child], &cursors[child], row, error);
+            sound = rowset_copy(&children[child], &cursors[child], row, error) &&
+                    rowset_spill_if_long(&children[child], &cursors[child], 0, error);
         }
         rowset_drop_page(from, span->page);
     }

@@ -305,6 +305,22 @@ bool rowset_spill(RowSet *set, GError **error)
     return true;
 }
 
+bool rowset_spill_if_long(RowSet *set, PageCursor *cursor, int64_t sequence, GError **error)
+{
+    if (set->resident_bytes <= set->home->page_bytes)
+        return true;
+    rowset_close(set, cursor, sequence);
+    return spill_page(set, page_at(set, set->pages->len - 1), error);
+}
+
+size_t rowset_largest_page(const RowSet *set)
+{
+    size_t largest = set->home->page_bytes;
+    for (guint i = 0; i < length_of(set->pages); i++)
+        largest = MAX(largest, page_at(set, i)->size);
+    return largest;
+}
+
 bool rowset_restore(RowSet *set, GError **error)
 {
     for (guint i = 0; set->spilled_bytes && i < set->pages->len; i++) {

@@ -78,6 +78,11 @@ uint8_t *rowset_copy(RowSet *set, PageCursor *cursor, const uint8_t *row, GError
 /* The same, for every row of `from`, which is in memory. */
 bool rowset_copy_all(RowSet *set, PageCursor *cursor, const RowSet *from, GError **error);
 
+/* In a set that streams: closes and spills the cursor's page, if a long row made it an outsize one.
+ */
+bool rowset_spill_if_long(RowSet *set, PageCursor *cursor, int64_t sequence, GError **error);
+size_t rowset_largest_page(const RowSet *set);
+
 /* For these no cursor may be on either set. */
 
 /* Moves all of `from` to the end of `set`. */

@@ -109,6 +109,17 @@ is_spilling() {
     holds_nothing
 }
 
+@test "so do long rows, long aggregates of text, and a top-k of many rows" {
+    seq 0 100000 | sed '1s/.*/i/' > "$DATA/n.csv"
+    mount_data -o memory.limit=32M,engine.threads=2,engine.disabled_passes=fetch_late
+    local long="(select i, i || repeat('x', 1000000) s from n where i <= 70)"
+    spills "select count(s) from (select s from $long order by s offset 1)" 69
+    spills "select count(*) from $long a join $long b using (s)" 70
+    spills "select sum(c * length(s)) from (select s, count(*) over (partition by i) c from $long)" 70000131
+    spills "select sum(length(s)) from (select string_agg(repeat('x', 299), ',') s from n group by i % 1000)" 29999000
+    spills "select count(s) from (select i || repeat('x', 1000) s from n order by 1 limit 9000)" 9000
+}
+
 @test "a partition that does not fit is split again" {
     make_events
     mount_data -o "$TIGHT,spill.partition_bits=1,debug.refusals=100"

@@ -44,8 +44,8 @@ static bool feed_round(Round *round, GError **error)
 static bool add_to_round(Round *round, Partition *partition, GError **error)
 {
     const PartitionWork *work = round->work;
-    size_t bytes =
-        partition->rows.spilled_bytes + (size_t)partition->rows.count * work->row_overhead;
+    size_t bytes = partition->rows.spilled_bytes * (1 + work->copies) +
+                   (size_t)partition->rows.count * work->row_overhead;
     bool fits = false;
     bool sound = exec_make_room(round->execution, &round->grant, round->bytes + bytes,
                                 round->reader, &fits, error);

@@ -10,6 +10,7 @@ typedef struct {
     bool (*feed_oversized)(void *context, RowSet *rows, Run *reader, GError **error);
     void *context;
     size_t row_overhead; /* what `finish` needs for each row */
+    size_t copies;       /* and how many times the rows' own size */
 } PartitionWork;
 
 bool feed_partitions(Execution *execution, Step *step, const PartitionWork *work, Run *reader,

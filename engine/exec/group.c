@@ -149,6 +149,11 @@ static bool grow_or_empty(Run *run, Lane *lane, GError **error)
     return grown;
 }
 
+static bool is_text_state(const Slot *slot)
+{
+    return slot->is_state && form_is_plain_text(&slot->field.form);
+}
+
 /* Text on the heap moves into its row's page, where it has no room to grow in. */
 static bool take_in_text(const Step *step, RowSet *rows, GError **error)
 {
@@ -156,7 +161,7 @@ static bool take_in_text(const Step *step, RowSet *rows, GError **error)
         uint8_t *row = rowset_rows(rows, rowset_span(rows, i));
         for (int n = rowset_span(rows, i)->count; n > 0; n--, row += step->row_size)
             ARRAY_EACH (slot, step->slots)
-                if ((*slot)->is_state && form_is_plain_text(&(*slot)->field.form))
+                if (is_text_state(*slot))
                     ((TextState *)(row + (*slot)->field.offset))->capacity = 0;
     }
     RowSet copies = rowset_like(rows);
@@ -293,6 +298,9 @@ static bool merge_groups(Execution *execution, Step *step, Run *reader, GError *
                .context = grouping};
     PartitionWork work = {
         .finish = merge_partition, .context = &run, .row_overhead = MERGE_BYTES_A_ROW};
+    ARRAY_EACH (slot, step->slots)
+        if (is_text_state(*slot))
+            work.copies = TEXT_STATE_GROWTH;
     bool done =
         run_open(&run, error) &&
         (reader ? feed_partitions(execution, step, &work, reader, error)

@@ -50,11 +50,25 @@ void lane_free(Run *run, Lane *lane)
 /* What the lane's rows need beyond its allowance, if they grow by `more`. */
 static size_t excess(const Run *run, const Lane *lane, size_t more)
 {
-    size_t bytes = lane->heap.resident_bytes + more;
+    size_t bytes = 2 * lane->heap.resident_bytes + more; /* a merge copies the heap's text */
     for (int i = 0; i < run->partitions; i++)
         bytes +=
             lane->parts[i].resident_bytes + (size_t)lane->parts[i].count * run->sink.row_overhead;
     return bytes - MIN(bytes, run->execution->request.budget.allowance);
+}
+
+bool lane_cover(const Run *run, Lane *lane, size_t more)
+{
+    return grant_cover(&lane->grant, excess(run, lane, more));
+}
+
+/* An open page is counted as one of the usual size, so those made for long rows cannot stay. */
+static bool spill_long_pages(Run *run, Lane *lane, GError **error)
+{
+    for (int i = 0; i < run->partitions; i++)
+        if (!rowset_spill_if_long(&lane->parts[i], &lane->frame.cursors[i], lane->morsel, error))
+            return false;
+    return true;
 }
 
 static bool start_streaming(Run *run, Lane *lane, GError **error)
@@ -101,8 +115,11 @@ bool lane_add_page(Run *run, Lane *lane, GError **error)
                                                  : &lane->parts[frame->starved - frame->cursors];
     rowset_seal(set, frame->starved, lane->morsel);
     size_t page = MAX((size_t)frame->wanted, run->execution->home.page_bytes);
-    if (!set->streams && !grant_cover(&lane->grant, excess(run, lane, page)) &&
-        may_spill(run, lane) && !lane_spill(run, lane, error))
+    if (!set->streams && !lane_cover(run, lane, page) && may_spill(run, lane) &&
+        !lane_spill(run, lane, error))
+        return false;
+    if (set->streams && page > run->execution->home.page_bytes &&
+        !spill_long_pages(run, lane, error))
         return false;
     return lane_heed_manager(run, lane, error) &&
            rowset_refill(set, frame->starved, frame->wanted, lane->morsel, error);

@@ -2,10 +2,16 @@
  * text when all earlier morsels have been written.
  *
  * A lane that waits cannot wait for ever. Morsels are started in order, so the earliest unwritten
- * one is always on a lane that is not waiting; and if that one fails, it wakes the rest. */
+ * one is always on a lane that is not waiting; if that one fails, it wakes the rest; and since a
+ * cancelled job may never start it at all, those who wait keep looking at the job. */
 #include "engine/exec/run.h"
 
-enum { MORSEL_ROWS = 8 << 10, PAGE_BYTES = 32 << 10, MAX_HELD_BYTES = 1 << 20 };
+enum {
+    MORSEL_ROWS = 8 << 10,
+    PAGE_BYTES = 32 << 10,
+    MAX_HELD_BYTES = 1 << 20,
+    POLL_MICROS = 20000
+};
 
 typedef struct {
     Writer *writer;
@@ -40,14 +46,20 @@ static bool write_in_turn(Run *run, Lane *lane, GError **error)
 {
     Output *output = run->context;
     pthread_mutex_lock(&output->lock);
-    while (output->turn != lane->morsel && !output->abandoned)
-        pthread_cond_wait(&output->turn_changed, &output->lock);
+    bool continues = true;
+    while (output->turn != lane->morsel && !output->abandoned &&
+           (continues = job_continues(run->execution->job, error))) {
+        int64_t until = g_get_monotonic_time() + POLL_MICROS;
+        pthread_cond_clockwait(
+            &output->turn_changed, &output->lock, CLOCK_MONOTONIC,
+            &(struct timespec){until / G_USEC_PER_SEC, until % G_USEC_PER_SEC * 1000});
+    }
     bool has_turn = output->turn == lane->morsel;
     pthread_mutex_unlock(&output->lock);
     /* The morsel that failed may be a later one, whose error must then be the one that is told. */
     if (!has_turn) {
         buffer_of(run, lane)->length = 0;
-        return true;
+        return continues;
     }
     run->execution->request.counters->wrote = true;
     return writer_append(output->writer, buffer_of(run, lane), error);

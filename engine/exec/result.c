@@ -96,10 +96,10 @@ static bool is_input_of(const Step *step, const Step *reader)
 
 bool results_spill_idle(Execution *execution, GError **error)
 {
-    for (int i = 0; i < execution->current->id; i++) {
-        const Step *step = execution->steps.items[i];
-        if (result_of(execution, step)->grant.bytes && !is_input_of(step, execution->current) &&
-            !result_spill(execution, step, error))
+    ARRAY_EACH (step, execution->request.dag->steps) {
+        bool is_idle = *step != execution->current && !is_input_of(*step, execution->current);
+        if (is_idle && result_of(execution, *step)->grant.bytes &&
+            !result_spill(execution, *step, error))
             return false;
     }
     return true;

@@ -106,6 +106,8 @@ bool lane_drive(Run *run, Lane *lane, const Morsel *morsel, GError **error);
 void lane_free(Run *run, Lane *lane);
 /* What a Sink does if it has no need_page. */
 bool lane_add_page(Run *run, Lane *lane, GError **error);
+/* Whether the lane has, or can get, the memory for its rows and `more`. */
+bool lane_cover(const Run *run, Lane *lane, size_t more);
 bool lane_spill(Run *run, Lane *lane, GError **error);
 /* Spills if the manager wants memory back, and the lane has some to give. */
 bool lane_heed_manager(Run *run, Lane *lane, GError **error);

@@ -77,6 +77,9 @@ static bool prune_or_add_page(Run *run, Lane *lane, GError **error)
     rowset_seal(lane->parts, lane->frame.cursors, lane->morsel);
     if (lane->parts->count < 2 * rows_wanted(run->step) + MIN_SURPLUS)
         return lane_add_page(run, lane, error);
+    /* The best are copied while the rest are still there. */
+    if (!lane_cover(run, lane, lane->parts->resident_bytes / 2))
+        return lane_spill(run, lane, error);
     rowset_close(lane->parts, lane->frame.cursors, lane->morsel);
     return keep_best(run->execution, run->step, run->context, lane->parts, false,
                      lane->frame.cursors, &lane->frame.cutoff, error);
@@ -129,10 +132,14 @@ bool sort_merge(Execution *execution, const Step *step, int64_t max_rows, RowVis
                 void *context, GError **error)
 {
     GArray *runs = result_of(execution, step)->runs;
-    size_t page_bytes = execution->home.page_bytes,
-           allowed = execution->request.budget.allowance / 2;
+    size_t page_bytes = 1, allowed = execution->request.budget.allowance / 2;
+    for (guint i = 0; i < runs->len; i++)
+        page_bytes = MAX(page_bytes, rowset_largest_page(&g_array_index(runs, RowSet, i)));
     Grant grant = {execution->job->account, 0};
     grant_cover(&grant, runs->len * page_bytes - MIN(runs->len * page_bytes, allowed));
+    grant_shrink(&grant, runs->len * page_bytes <= allowed + grant.bytes
+                             ? grant.bytes
+                             : grant.bytes / 2); /* the reader needs some too */
     RunMerge merge = {.compare = ordering_compare,
                       .order = ordering_new(execution->request.arena, step->order),
                       .fan_in = (int)CLAMP((allowed + grant.bytes) / page_bytes, 2, INT_MAX),

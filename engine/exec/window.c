@@ -111,7 +111,7 @@ static bool feed_window(Execution *execution, Step *step, Run *reader, GError **
     /* With no pipeline to speak of, the kernel is just the merges. */
     Pipeline merges = {.source = step};
     Window window = {.run = {.execution = execution, .step = step, .pipeline = &merges}};
-    PartitionWork work = {finish_leaf, feed_hot_leaf, &window, SORT_BYTES_A_ROW};
+    PartitionWork work = {finish_leaf, feed_hot_leaf, &window, SORT_BYTES_A_ROW, 0};
     if (step->header)
         window.by_hash = hash_first(arena, step);
     bool done = run_open(&window.run, error) &&

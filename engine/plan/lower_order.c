@@ -95,7 +95,8 @@ static Term *add_window(Lowering *lowering, Step *step, const WindowCall *call)
     return result;
 }
 
-/* A row may be copied before its results are filled in, so their text must not be arbitrary. */
+/* A row may be copied before its results are filled in, so their text must not be arbitrary.
+ * This comes last, or a column that is always NULL would be found to be stored there already. */
 static void clear_text_results(Lowering *lowering, Step *step, int first_slot)
 {
     Pipeline *pipeline = step->pipelines.items[0];
@@ -131,8 +132,8 @@ Pipeline *lower_window(Lowering *lowering, const Node *node)
     int first_result = step->slots.count;
     ARRAY_EACH (call, node->windows)
         lower_bind(lowering, call->result, add_window(lowering, step, call));
-    clear_text_results(lowering, step, first_result);
     step_carry(lowering, step, node_columns(lowering->arena, input), 0, false);
+    clear_text_results(lowering, step, first_result);
     step_close(lowering, step);
     return pipeline_from(lowering, step);
 }

@@ -103,6 +103,9 @@ typedef struct {
     uint32_t capacity;
 } TextState;
 
+/* Its buffers, past and present, take less than this many times its length. */
+enum { TEXT_STATE_GROWTH = 4 };
+
 /* Makes the state its first `keep` bytes and then `bytes`. If that does not fit, it takes a buffer
  * of twice the size from `heap`, which must have the room. */
 void kernel_state_text(PageCursor *heap, TextState *state, int64_t keep, const char *bytes,
