@@ -1,4 +1,4 @@
-/* What engine.c and query.c share. */
+/* What the files of this folder share. */
 #pragma once
 
 #include "engine/cluster/cluster.h"

@@ -1,46 +1,14 @@
-/* A query's life: it waits for a runner and for its mandatory memory, is bound, optimised, lowered
- * and run, and starts again if a source changed under it. */
+/* A query's life: it waits for a runner and for its mandatory memory, is answered, and starts again
+ * if a source changed or a device failed under it. */
 #include "engine/query.h"
 
-#include "engine/audit.h"
 #include "engine/cluster/task.h"
-#include "engine/exec/exec.h"
-#include "engine/inputs.h"
-#include "engine/internal.h"
-#include "engine/plan/optimise.h"
-#include "engine/plan/shard.h"
-#include "engine/schema.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { MAX_ATTEMPTS = 5, LOADING_BYTES_A_LANE = 4 << 20 };
-
-struct Query {
-    Engine *engine;
-    QueryRequest request; /* owns its strings */
-    atomic_int references;
-    Job job;
-    ExecCounters counters;
-    atomic_int steps, shards;
-    int64_t queued_at;
-
-    pthread_mutex_t lock; /* for the next four, and job.account */
-    pthread_cond_t finished;
-    QueryState state;
-    int64_t finished_at;
-    uint64_t peak_bytes;
-
-    /* The runner's, until the query has finished. */
-    size_t mandatory;
-    bool shuns_devices;
-    Inputs *inputs;
-    GString *plan;
-    char *error;
-};
 
 Query *query_start(Engine *engine, const QueryRequest *request)
 {
@@ -84,17 +52,6 @@ static void enter(Query *query, QueryState state)
     query->state = state;
 }
 
-static bool write_all(int fd, const char *name, const GString *text, GError **error)
-{
-    for (size_t written = 0; written < text->len;) {
-        ssize_t count = write(fd, text->str + written, text->len - written);
-        if (count < 0 && errno != EINTR)
-            return error_from_errno(error, "write", name);
-        written += (size_t)MAX(count, 0);
-    }
-    return true;
-}
-
 static void leave(Query *query)
 {
     if (query->job.account)
@@ -102,9 +59,7 @@ static void leave(Query *query)
     g_clear_pointer(&query->job.account, mem_account_close);
 }
 
-/* A query is admitted once to be planned, which may load tables, and again if its DAG needs more.
- * It holds nothing while it waits, so no two queries can wait for each other. */
-static bool admit(Query *query, size_t mandatory, int lanes, GError **error)
+bool query_admit(Query *query, size_t mandatory, int lanes, GError **error)
 {
     query->job.max_lanes = lanes;
     if (query->job.account && mandatory <= query->mandatory)
@@ -132,91 +87,7 @@ static bool admit_to_load(Query *query, GError **error)
     const Config *config = query->engine->config;
     int lanes =
         (int)CLAMP(config->memory_limit / 4 / LOADING_BYTES_A_LANE, 1, (uint64_t)config->threads);
-    return admit(query, (size_t)lanes * LOADING_BYTES_A_LANE, lanes, error);
-}
-
-static bool execute(Query *query, Arena *arena, Dispatch *dispatch, const Dag *dag,
-                    WriterSpec output, GError **error)
-{
-    Engine *engine = query->engine;
-    ExecRequest request = {.config = engine->config,
-                           .compiler = engine->compiler,
-                           .devices = query->shuns_devices ? NULL : engine->devices,
-                           .spill = &engine->spill,
-                           .reused = engine->config->reuse ? engine->cpu_tier : NULL,
-                           .job = &query->job,
-                           .budget = exec_budget(engine->config, dag),
-                           .arena = arena,
-                           .dag = dag,
-                           .output = output,
-                           .counters = &query->counters,
-                           .dispatch = dispatch};
-    return admit(query, request.budget.mandatory, request.budget.lanes, error) &&
-           exec_dag(&request, error);
-}
-
-static void map_shards(Query *query, Arena *arena, Dispatch *dispatch, Plan *plan)
-{
-    NodeList gathers = dispatch ? dispatch_shard(dispatch, plan)
-                                : plan_shard(arena, plan, query->engine->config->shards, false);
-    ARRAY_EACH (gather, gathers)
-        query->shards = MAX(query->shards, (*gather)->share.count);
-}
-
-static bool plan_sql(Query *query, Arena *arena, const SqlSource *source, const SqlCatalog *catalog,
-                     Plan *plan, GError **error)
-{
-    const QueryRequest *request = &query->request;
-    if (!sql_bind(arena, source, catalog, plan, error) ||
-        !plan_optimise(arena, plan, query->engine->config->disabled_passes, &query->job, error))
-        return false;
-    if (request->kind != REQUEST_SQL || request->format != FORMAT_PACKED || !request->header)
-        return true;
-    query->counters.wrote = true;
-    return audit_write_header(arena, plan, request->fd, error);
-}
-
-static bool answer(Query *query, Arena *arena, GError **error)
-{
-    const Engine *engine = query->engine;
-    const QueryRequest *request = &query->request;
-    SqlSource source = {request->label, request->text, request->text_length};
-    Dispatch *dispatch =
-        engine->cluster ? dispatch_new(engine->cluster, arena, &query->job, &source) : NULL;
-    SqlCatalog catalog =
-        inputs_catalog(query->inputs, arena, &query->job, dispatch, request->saved_name, &source);
-    WriterSpec output = {.format = request->format,
-                         .header = request->header,
-                         .escape_formulas = engine->config->escape_formulas,
-                         .fd = request->fd,
-                         .fd_name = "the result",
-                         .scratch_dir = engine->config->storage_dir};
-    if (request->kind == REQUEST_SCHEMA)
-        return schema_write(arena, &catalog, request->text, &query->job, output, error);
-
-    Plan plan;
-    if (request->kind == REQUEST_TASK) {
-        Text task = {request->text, (int64_t)request->text_length};
-        bool prepared =
-            task_prepare(arena, engine->store, &query->job, task, request->fd, &plan, error);
-        query->counters.wrote = !plan.root;
-        if (!prepared || !plan.root)
-            return prepared;
-    } else if (plan_sql(query, arena, &source, &catalog, &plan, error)) {
-        map_shards(query, arena, dispatch, &plan);
-    } else {
-        return false;
-    }
-    Dag *dag = dag_from_plan(arena, &plan);
-    dag->constant_hash = engine->config->debug_constant_hash;
-    query->steps = dag->steps.count;
-    if (dispatch && request->kind == REQUEST_EXPLAIN)
-        dispatch_explain(dispatch, dag);
-    bool done =
-        request->kind == REQUEST_EXPLAIN || execute(query, arena, dispatch, dag, output, error);
-    dag_print(dag, query->plan);
-    return done && (request->kind != REQUEST_EXPLAIN ||
-                    write_all(request->fd, output.fd_name, query->plan, error));
+    return query_admit(query, (size_t)lanes * LOADING_BYTES_A_LANE, lanes, error);
 }
 
 /* After an ERROR_DEVICE, the query gets one more try, on the CPU alone. */
@@ -268,7 +139,7 @@ void query_run(void *task, void *unused)
     bool again = admit_to_load(query, &error);
     for (int attempt = 1; again; attempt++) {
         Arena *arena = arena_new();
-        again = !answer(query, arena, &error) && may_succeed_again(query, error) &&
+        again = !query_answer(query, arena, &error) && may_succeed_again(query, error) &&
                 attempt < MAX_ATTEMPTS && start_again(query);
         arena_free(arena);
         if (again)

@@ -1,6 +1,41 @@
-/* A query's life on a runner, for engine.c. */
+/* A query, from the inside. */
 #pragma once
+
+#include "engine/exec/exec.h"
+#include "engine/inputs.h"
+#include "engine/internal.h"
+
+#include <pthread.h>
+
+struct Query {
+    Engine *engine;
+    QueryRequest request; /* owns its strings */
+    atomic_int references;
+    Job job;
+    ExecCounters counters;
+    atomic_int steps, shards;
+    int64_t queued_at;
+
+    pthread_mutex_t lock; /* for the next four, and job.account */
+    pthread_cond_t finished;
+    QueryState state;
+    int64_t finished_at;
+    uint64_t peak_bytes;
+
+    /* The runner's, until the query has finished. */
+    size_t mandatory;
+    bool shuns_devices;
+    Inputs *inputs;
+    GString *plan;
+    char *error;
+};
 
 /* These have the shapes that runners_new takes. */
 void query_run(void *task, void *unused);
 void query_interrupt(void *query, void *unused);
+
+/* A query is admitted once to be planned, which may load tables, and again if its DAG needs more.
+ * It holds nothing while it waits, so no two queries can wait for each other. */
+bool query_admit(Query *query, size_t mandatory, int lanes, GError **error);
+/* One attempt. All that it makes lives in `arena`. */
+bool query_answer(Query *query, Arena *arena, GError **error);

@@ -38,3 +38,6 @@ bool writer_format(const Writer *writer, const uint8_t *rows, int64_t count, int
 bool writer_append(Writer *writer, WriterBuffer *buffer, GError **error);
 bool writer_finish(Writer *writer, GError **error);
 void writer_buffer_free(const Writer *writer, WriterBuffer *buffer);
+
+/* Writes bytes as they are to the spec's descriptor. */
+bool writer_write(const WriterSpec *spec, const char *bytes, size_t length, GError **error);

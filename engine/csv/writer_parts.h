@@ -6,7 +6,6 @@
 
 /* Makes room for `size` more bytes. */
 bool writer_buffer_reserve(WriterBuffer *buffer, MemAccount *account, size_t size, GError **error);
-bool writer_write(const WriterSpec *spec, const char *bytes, size_t length, GError **error);
 
 /* Whether a spreadsheet would run text that starts so. */
 static inline bool starts_formula(char first)
