@@ -33,6 +33,8 @@ cases() {
     local ptxas=${PTXAS:-$(command -v ptxas)} settings=engine.device=emulated,engine.dump_dir=$SCRATCH
     [[ -x $ptxas ]] || skip 'there is no ptxas'
     "$BUILD/tools/sqltest" -o "$settings" "$ROOT/tests/sql/device.test"
+    # The runtime is inlined, or a thread's state would live in memory.
+    run -1 grep -E '^\.func.* (grid|table)_' "$SCRATCH"/*.ptx
     cases 0/16 -o "$settings"
     # A kernel that several steps use is dumped for each.
     md5sum "$SCRATCH"/*.ptx | sort | uniq -w 32 | cut -c 35- > "$SCRATCH/kernels"

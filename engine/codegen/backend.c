@@ -149,7 +149,6 @@ bool backend_device_has(Backend *backend, const char *symbol)
 /* Link-once definitions are taken only where they are used. */
 static bool link_runtime(LLVMModuleRef module, GError **error)
 {
-    static const char *const TARGET_KEYS[] = {"target-cpu", "target-features", NULL};
     LLVMModuleRef runtime = open_runtime(LLVMGetModuleContext(module));
     EACH_FUNCTION(function, runtime)
     if (!LLVMIsDeclaration(function) && LLVMGetLinkage(function) == LLVMExternalLinkage)
@@ -160,10 +159,9 @@ static bool link_runtime(LLVMModuleRef module, GError **error)
     {
         if (LLVMGetLinkage(function) == LLVMLinkOnceODRLinkage)
             LLVMSetLinkage(function, LLVMInternalLinkage);
-        /* Nothing is inlined into a function whose target is spelled differently. */
-        for (const char *const *key = TARGET_KEYS; *key; key++)
-            LLVMRemoveStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, *key,
-                                             (unsigned)strlen(*key));
+        /* The runtime is freestanding, and is inlined only into functions that are too. */
+        if (!LLVMIsDeclaration(function))
+            LLVMAddTargetDependentFunctionAttr(function, "no-builtins", "");
         if (LLVMIsDeclaration(function) && !LLVMGetIntrinsicID(function))
             return error_set(error, ERROR_DEVICE, "a device cannot call %s", name_of(function));
     }
