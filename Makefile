@@ -100,7 +100,7 @@ $(BUILD)/bundle/programs: $(patsubst %,$(BUILD)/bundle/%.o,queryfs sqltest gpube
 		$(BUILD)/libqueryfs.a
 	$(call SAY,LINK) $(CC) $(CFLAGS) $(LINK) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-RENAME_MAIN = $(call SAY,RENAME) objcopy --redefine-sym main=$(basename $(@F))_main $< $@
+RENAME_MAIN = $(call SAY,RENAME) $(LLVM_BIN)/llvm-objcopy --redefine-sym main=$(basename $(@F))_main $< $@
 
 $(BUILD)/bundle/queryfs.o: $(BUILD)/obj/fusefs/main.o
 	$(RENAME_MAIN)
