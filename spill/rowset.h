@@ -127,4 +127,4 @@ uint8_t *reader_rows(PageReader *reader, const RowSet *set, const Span *span, GE
 bool reader_write_back(PageReader *reader, GError **error);
 void reader_clear(PageReader *reader);
 /* Frees a page that will not be read again, so that its place on disk can be reused. */
-void rowset_drop_page(RowSet *set, int32_t page);
+void rowset_drop_page(RowSet *set, int32_t index);
