@@ -115,7 +115,7 @@ static const char *respell_qualify(Speller *speller, const Token *token)
 {
     Level *level = speller->level;
     if (!level->clause || level->clause == TOKEN(SELECT) || level->in_qualify ||
-        !ends_operand(speller, token - 1) ||
+        !(ends_operand(speller, token - 1) || token[-1].kind == TOKEN(ALL)) ||
         !(token_is_name(token + 1) || token[1].kind == TOKEN(ICONST) ||
           IS_ANY(speller, token + 1, "(", "not", "case")))
         return NULL;
