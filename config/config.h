@@ -1,5 +1,5 @@
-/* Settings. One table drives the INI reader, -o and --help. A Config is filled once, on one thread,
- * and is read-only from then on. */
+/* Settings. One table drives the INI reader, -o, --help and the sample file. A Config is filled
+ * once, on one thread, and is read-only from then on. */
 #pragma once
 
 #include "config/error.h"
@@ -69,6 +69,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
 bool config_claims_option(const char *option);
 /* Appends every setting, with its default and its meaning, for --help. */
 void config_describe(GString *out);
+/* Appends the same as a file of settings, each of them commented out. */
+void config_write_sample(GString *out);
 
 /* Appends a line for whatever was read and can have no effect: other sections in
  * DATA_DIR/queryfs.conf, and overrides for a table that is not among `tables` (of strings). */

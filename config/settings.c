@@ -95,17 +95,23 @@ static const Setting settings[] = {
      .meaning = "keep text from running in a spreadsheet"},
 
     {TABLE("delimiter", value_character, delimiter), .words = delimiters,
-     .marks = ",;\t| :!#$%&*/=@^~", .meaning = "comma, semicolon, tab, pipe or another mark"},
-    {TABLE("header", value_choice, header), .words = headers,
+     .marks = ",;\t| :!#$%&*/=@^~", .example = "semicolon",
+     .meaning = "comma, semicolon, tab, pipe or another mark"},
+    {TABLE("header", value_choice, header), .words = headers, .example = "no",
      .meaning = "yes or no: the first row names the columns"},
-    {TABLE("skip", value_integer, skip), .most = INT32_MAX, .meaning = "lines above the table"},
-    {TABLE("nulls", value_markers, nulls), .meaning = "what stands for NULL, joined by commas"},
-    {TABLE("encoding", value_encoding, encoding), .meaning = "an iconv name, if not UTF-8"},
+    {TABLE("skip", value_integer, skip), .most = INT32_MAX, .example = "2",
+     .meaning = "lines above the table"},
+    {TABLE("nulls", value_markers, nulls), .example = "-, unknown",
+     .meaning = "what stands for NULL, joined by commas"},
+    {TABLE("encoding", value_encoding, encoding), .example = "WINDOWS-1252",
+     .meaning = "an iconv name, if not UTF-8"},
     {TABLE("decimal", value_character, decimal), .words = decimal_marks, .marks = ".,",
-     .meaning = "point or comma"},
-    {TABLE("date_format", value_text, date_format), .meaning = "such as %d/%m/%Y"},
-    {TABLE(TYPE_PREFIX "COLUMN", value_column_type, types), .meaning = "the type of one column"},
-    {TABLE("shard_key", value_text, shard_key),
+     .example = "comma", .meaning = "point or comma"},
+    {TABLE("date_format", value_text, date_format), .example = "%d.%m.%Y",
+     .meaning = "such as %d/%m/%Y"},
+    {TABLE(TYPE_PREFIX "COLUMN", value_column_type, types), .example = "text",
+     .meaning = "the type of one column"},
+    {TABLE("shard_key", value_text, shard_key), .example = "customer",
      .meaning = "a column whose equal values stay together"},
 };
 
@@ -224,5 +230,26 @@ void config_describe(GString *out)
             g_strdup_printf("%s%s.%s=%s", setting->section, is_for_tables(setting) ? ".NAME" : "",
                             setting->key, setting->initial ? setting->initial : "");
         g_string_append_printf(out, "  %-30s %s\n", usage, setting->meaning);
+    }
+}
+
+void config_write_sample(GString *out)
+{
+    g_string_append(out, "# Settings of queryfs, with their defaults; see queryfs.conf(5).\n"
+                         "# Keep this file as ~/.config/queryfs/queryfs.conf, or name it with -c.\n"
+                         "# To change a setting, remove the # before its key.\n");
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        const Setting *setting = &settings[i];
+        bool opens_section = i == 0 || strcmp(setting->section, settings[i - 1].section) != 0;
+        if (opens_section && is_for_tables(setting))
+            g_string_append(
+                out,
+                "\n# How one table is read. These values are examples: whatever is not set is\n"
+                "# found from the file. The section can also go in DATA_DIR/queryfs.conf.\n"
+                "#[" TABLE_SECTION " NAME]\n");
+        else if (opens_section)
+            g_string_append_printf(out, "\n[%s]\n", setting->section);
+        g_string_append_printf(out, "# %s\n#%s = %s\n", setting->meaning, setting->key,
+                               setting->initial ? setting->initial : setting->example);
     }
 }

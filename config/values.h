@@ -22,6 +22,7 @@ struct Setting {
     ValueParser *parse;
     size_t offset;       /* of its field in the record */
     const char *initial; /* the default, as a user would write it; NULL: found from the file */
+    const char *example; /* for the sample file, where there is no default */
     const char *meaning;
     const char *zero_word; /* such as "none": stands for 0 or NULL */
     int least, most;       /* of an integer */

@@ -2,10 +2,9 @@
 #include "fusefs/arguments.h"
 
 #include <getopt.h>
-#include <stdio.h>
 #include <string.h>
 
-enum { OPTION_FORMAT = 256, OPTION_NO_HEADER, OPTION_AGAINST };
+enum { OPTION_FORMAT = 256, OPTION_NO_HEADER, OPTION_AGAINST, OPTION_SAMPLE };
 
 static const struct option long_options[] = {
     {"config", required_argument, NULL, 'c'},
@@ -13,6 +12,7 @@ static const struct option long_options[] = {
     {"format", required_argument, NULL, OPTION_FORMAT},
     {"no-header", no_argument, NULL, OPTION_NO_HEADER},
     {"against", required_argument, NULL, OPTION_AGAINST},
+    {"sample-config", no_argument, NULL, OPTION_SAMPLE},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {0},
@@ -98,6 +98,9 @@ static bool take_option(Parser *parser, int option, const char *word, GError **e
     case 'h':
     case 'V':
         arguments->command = option == 'h' ? COMMAND_HELP : COMMAND_VERSION;
+        return true;
+    case OPTION_SAMPLE:
+        arguments->command = COMMAND_SAMPLE;
         return true;
     case OPTION_FORMAT:
         return set_format(arguments, optarg, error);
@@ -189,33 +192,34 @@ void arguments_clear(Arguments *arguments)
     g_ptr_array_unref(arguments->against);
 }
 
-void arguments_print_help(void)
+void arguments_write_help(GString *out)
 {
-    g_autoptr(GString) settings = g_string_new(NULL);
-    config_describe(settings);
-    printf("Usage: %s [-f]    mount; `fusermount3 -u` unmounts\n"
-           "       %s            answer one query; - reads it from input\n"
-           "       %s        show its steps without running it\n"
-           "       %s  check that settings change no answer\n"
-           "\n"
-           "Answers SQL over the CSV files in DATA_DIR. In a mount, write a query to\n"
-           "queries/NAME.sql and read results/NAME.csv.\n"
-           "\n"
-           "Options:\n"
-           "  -c, --config FILE     read settings from FILE\n"
-           "  -o OPTION,...         settings (below), and options of mount(8) and FUSE,\n"
-           "                        such as allow_other and auto_unmount\n"
-           "  -f, --foreground      stay in the foreground\n"
-           "  -d                    the same, and print FUSE's requests\n"
-           "      --format FORMAT   for run: csv (the default), tsv, jsonl or txt\n"
-           "      --no-header       for run: leave out the names of the columns\n"
-           "      --against SETTING,...\n"
-           "                        for audit: what to compare one shard on the CPU with\n"
-           "  -h, --help\n"
-           "  -V, --version\n"
-           "\n"
-           "Settings, with their defaults; see queryfs.conf(5):\n"
-           "%s",
-           commands[COMMAND_MOUNT].usage, commands[COMMAND_RUN].usage,
-           commands[COMMAND_EXPLAIN].usage, commands[COMMAND_AUDIT].usage, settings->str);
+    g_string_append_printf(
+        out,
+        "Usage: %s [-f]    mount; `fusermount3 -u` unmounts\n"
+        "       %s            answer one query; - reads it from input\n"
+        "       %s        show its steps without running it\n"
+        "       %s  check that settings change no answer\n"
+        "\n"
+        "Answers SQL over the CSV files in DATA_DIR. In a mount, write a query to\n"
+        "queries/NAME.sql and read results/NAME.csv.\n"
+        "\n"
+        "Options:\n"
+        "  -c, --config FILE     read settings from FILE\n"
+        "  -o OPTION,...         settings (below), and options of mount(8) and FUSE,\n"
+        "                        such as allow_other and auto_unmount\n"
+        "  -f, --foreground      stay in the foreground\n"
+        "  -d                    the same, and print FUSE's requests\n"
+        "      --format FORMAT   for run: csv (the default), tsv, jsonl or txt\n"
+        "      --no-header       for run: leave out the names of the columns\n"
+        "      --against SETTING,...\n"
+        "                        for audit: what to compare one shard on the CPU with\n"
+        "      --sample-config   print a file of settings to start from\n"
+        "  -h, --help\n"
+        "  -V, --version\n"
+        "\n"
+        "Settings, with their defaults; see queryfs.conf(5):\n",
+        commands[COMMAND_MOUNT].usage, commands[COMMAND_RUN].usage, commands[COMMAND_EXPLAIN].usage,
+        commands[COMMAND_AUDIT].usage);
+    config_describe(out);
 }

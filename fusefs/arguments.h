@@ -9,7 +9,8 @@ typedef enum {
     COMMAND_EXPLAIN,
     COMMAND_AUDIT,
     COMMAND_WORKER,
-    COMMAND_HELP,
+    COMMAND_HELP, /* from here on, they only print */
+    COMMAND_SAMPLE,
     COMMAND_VERSION
 } Command;
 
@@ -29,4 +30,4 @@ typedef struct {
 /* The caller clears `*arguments`, even after a failure. It points into `argv`. */
 bool arguments_parse(int argc, char **argv, Arguments *arguments, GError **error);
 void arguments_clear(Arguments *arguments);
-void arguments_print_help(void);
+void arguments_write_help(GString *out);

@@ -5,15 +5,22 @@
 
 #define VERSION "0.1.0"
 
+static int print_text(Command command)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (command == COMMAND_HELP)
+        arguments_write_help(text);
+    else if (command == COMMAND_SAMPLE)
+        config_write_sample(text);
+    else
+        g_string_append(text, "queryfs " VERSION "\n");
+    return fputs(text->str, stdout) >= 0 && fflush(stdout) == 0 ? STATUS_DONE : STATUS_FAILED;
+}
+
 static int dispatch(const Arguments *arguments)
 {
-    if (arguments->command >= COMMAND_HELP) {
-        if (arguments->command == COMMAND_HELP)
-            arguments_print_help();
-        else
-            puts("queryfs " VERSION);
-        return fflush(stdout) == 0 ? STATUS_DONE : STATUS_FAILED;
-    }
+    if (arguments->command >= COMMAND_HELP)
+        return print_text(arguments->command);
     if (arguments->command == COMMAND_AUDIT)
         return command_audit(arguments);
     g_autoptr(GError) error = NULL;

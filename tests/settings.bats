@@ -80,8 +80,12 @@ setup() {
     same "$count" "$(grep -c '^\.It Ic ' "$ROOT/man/queryfs.conf.5")"
 }
 
-@test "the manual's example file is valid" {
-    sed -n '/^\.Sh EXAMPLES/,/^\.Ed/p' "$ROOT/man/queryfs.conf.5" | sed '/^\./d' > "$SCRATCH/conf"
-    grep -q '^\[table' "$SCRATCH/conf"
+@test "the sample file is valid, and lists every setting with its default" {
+    "$QUERYFS" --sample-config > "$SCRATCH/conf"
+    same "$(query 'select 1 as n' -c "$SCRATCH/conf" 2>&1)" $'n\n1'
+    sed -Ei 's/^#([^ ])/\1/' "$SCRATCH/conf"
     same "$(query 'select 1 as n' -c "$SCRATCH/conf" 2> /dev/null)" $'n\n1'
+    same "$(awk -F ' = ' '/^\[/ { gsub(/[][]/, ""); sub(/ /, "."); section = $0; next }
+        /^[a-z]/ { print section "." $1 "=" (section ~ /^table/ ? "" : $2) }' "$SCRATCH/conf")" \
+        "$("$QUERYFS" --help | sed -n '/^Settings/,$p' | awk 'NR > 1 { print $1 }')"
 }
