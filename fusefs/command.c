@@ -33,6 +33,14 @@ static void allow_all_descriptors(void)
     }
 }
 
+char *command_warnings(const Config *config, Engine *engine)
+{
+    g_autoptr(GPtrArray) tables = engine_table_names(engine);
+    GString *warnings = g_string_new(NULL);
+    config_warnings(config, tables, warnings);
+    return g_string_free(warnings, false);
+}
+
 Engine *command_open_engine(const Config *config, sigset_t *endings, GError **error)
 {
     block_endings(endings);
@@ -43,9 +51,7 @@ Engine *command_open_engine(const Config *config, sigset_t *endings, GError **er
     Engine *engine = engine_open(config, error);
     if (!engine)
         return NULL;
-    g_autoptr(GPtrArray) tables = engine_table_names(engine);
-    g_autoptr(GString) warnings = g_string_new(NULL);
-    config_warnings(config, tables, warnings);
-    fputs(warnings->str, stderr);
+    g_autofree char *warnings = command_warnings(config, engine);
+    fputs(warnings, stderr);
     return engine;
 }

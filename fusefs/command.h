@@ -16,7 +16,9 @@ int command_worker(const Config *config);
 
 /* Prints the error, and returns the status that goes with it. */
 int command_report(const GError *error);
-/* Opens the engine, and warns of settings that can have no effect on its tables. Blocks the signals
+/* A line for each setting that can have no effect on the engine's tables. The caller frees it. */
+char *command_warnings(const Config *config, Engine *engine);
+/* Opens the engine, and prints those warnings. Blocks the signals
  * that end a command, and stores them in `*endings`: the engine's threads inherit the mask, so that
  * the signals go to the caller's thread when it takes them up again. */
 Engine *command_open_engine(const Config *config, sigset_t *endings, GError **error);

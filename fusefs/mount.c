@@ -4,6 +4,7 @@
  * would not survive a fork; mount; serve. The child keeps standard error until the kernel has made
  * contact, and the parent waits for that, so a failure to start is seen and has its status. */
 #include "fusefs/command.h"
+#include "fusefs/log.h"
 #include "fusefs/mountpoint.h"
 #include "fusefs/operations.h"
 
@@ -23,10 +24,10 @@ typedef struct {
     Mount mount;
     char *mountpoint;
     struct fuse_cmdline_opts options;
-    int parent; /* a pipe to the waiting parent; -1 in the foreground */
+    int parent; /* a pipe to the waiting parent, unless in the foreground */
 } Daemon;
 
-/* What fstab holds for mount(8) and systemd alone, or means nothing here. libfuse refuses them. */
+/* What fstab holds for mount(8), systemd or us alone, or means nothing here. libfuse refuses it. */
 static bool is_for_mount_itself(const char *option)
 {
     static const char *const patterns[] = {
@@ -37,6 +38,11 @@ static bool is_for_mount_itself(const char *option)
         if (g_pattern_match_simple(patterns[i], option))
             return true;
     return false;
+}
+
+static bool has_option(const Arguments *arguments, const char *option)
+{
+    return g_ptr_array_find_with_equal_func(arguments->mount_options, option, g_str_equal, NULL);
 }
 
 static char *fuse_options(Daemon *daemon, const Arguments *arguments)
@@ -51,9 +57,8 @@ static char *fuse_options(Daemon *daemon, const Arguments *arguments)
         const char *option = arguments->mount_options->pdata[i];
         if (!is_for_mount_itself(option))
             fuse_opt_add_opt_escaped(&list, option);
-        if (strcmp(option, "allow_other") == 0)
-            daemon->mount.tree.shared = true;
     }
+    daemon->mount.tree.shared = has_option(arguments, "allow_other");
     /* Only then, since the kernel's checks cost a getattr at each open. */
     if (daemon->mount.tree.shared)
         fuse_opt_add_opt(&list, "default_permissions");
@@ -77,18 +82,26 @@ static bool new_session(Daemon *daemon, const Arguments *arguments, GError **err
                      "hint: a setting is section.key=value; a comma in a value is written \\,");
 }
 
+/* No sooner than this: to an automount, a process outside mount(8)'s group is one more client, and
+ * would wait at the mount point for the very mount that it is making. */
 static void detach(void *context)
 {
     Daemon *daemon = context;
-    if (daemon->parent < 0)
+    if (daemon->options.foreground)
         return;
+    setsid();
+    log_take_libraries();
+    syslog(LOG_INFO, "mounted %s on %s, with storage in %s", daemon->config->data_dir,
+           daemon->mountpoint, daemon->config->storage_dir);
+    g_autofree char *warnings = command_warnings(daemon->config, daemon->mount.tree.engine);
+    log_lines(LOG_WARNING, warnings);
     int nothing = open("/dev/null", O_RDWR);
     for (int fd = STDIN_FILENO; nothing >= 0 && fd <= STDERR_FILENO; fd++)
         dup2(nothing, fd);
     if (nothing > STDERR_FILENO)
         close(nothing);
     if (write(daemon->parent, "", 1) != 1)
-        syslog(LOG_NOTICE, "mounted %s, though the command was interrupted", daemon->mountpoint);
+        syslog(LOG_NOTICE, "the command that mounted %s was interrupted", daemon->mountpoint);
     close(daemon->parent);
 }
 
@@ -117,6 +130,16 @@ static int loop(Daemon *daemon)
     return ending;
 }
 
+static void log_ending(const char *mountpoint, int ending)
+{
+    if (ending < 0)
+        syslog(LOG_ERR, "lost the mount on %s: %s", mountpoint, g_strerror(-ending));
+    else if (ending > 0)
+        syslog(LOG_INFO, "unmounted %s on SIG%s", mountpoint, sigabbrev_np(ending));
+    else
+        syslog(LOG_INFO, "unmounted %s", mountpoint);
+}
+
 static bool mount_and_serve(Daemon *daemon, const sigset_t *endings, GError **error)
 {
     struct fuse_session *session = daemon->mount.session;
@@ -124,9 +147,9 @@ static bool mount_and_serve(Daemon *daemon, const sigset_t *endings, GError **er
     if (fuse_session_mount(session, daemon->mountpoint) != 0)
         return error_set(
             error, ERROR_IO,
-            "cannot mount on %s\nhint: mounting needs fusermount3 (the package fuse3), "
-            "access to /dev/fuse and a folder that you may write; `queryfs run` needs "
-            "none of them",
+            "cannot mount on %s\nhint: a user needs fusermount3 (the package fuse3) and a folder "
+            "that they may write, and a container needs CAP_SYS_ADMIN; `queryfs run` needs no "
+            "mount",
             daemon->mountpoint);
     fuse_set_signal_handlers(session);
     pthread_sigmask(SIG_UNBLOCK, endings, NULL);
@@ -139,8 +162,8 @@ static bool mount_and_serve(Daemon *daemon, const sigset_t *endings, GError **er
         saved_keep_drafts(tree->saved);
     fuse_session_unmount(session);
     fuse_remove_signal_handlers(session);
-    if (ending < 0)
-        syslog(LOG_ERR, "lost the mount on %s: %s", daemon->mountpoint, g_strerror(-ending));
+    if (!daemon->options.foreground)
+        log_ending(daemon->mountpoint, ending);
     errno = -ending;
     return ending >= 0 || error_from_errno(error, "serve", daemon->mountpoint);
 }
@@ -168,7 +191,7 @@ static int run_daemon(Daemon *daemon)
 {
     g_autoptr(GError) error = NULL;
     sigset_t endings;
-    openlog("queryfs", daemon->parent < 0 ? LOG_PERROR : LOG_PID, LOG_DAEMON);
+    log_open(daemon->options.foreground);
     Engine *engine = daemon->mount.tree.engine =
         command_open_engine(daemon->config, &endings, &error);
     if (!engine)
@@ -209,7 +232,7 @@ static int run_in_background(Daemon *daemon)
     if (child)
         return await_child(child, ends[0]);
     daemon->parent = ends[1];
-    if (setsid() >= 0 && chdir("/") == 0)
+    if (chdir("/") == 0)
         return run_daemon(daemon);
     error_from_errno(&error, "detach", "the daemon");
     return command_report(error);
@@ -218,11 +241,11 @@ static int run_in_background(Daemon *daemon)
 int command_mount(const Arguments *arguments, const Config *config)
 {
     g_autoptr(GError) error = NULL;
-    Daemon daemon = {
-        .config = config, .mount = {.usable = detach, .context = &daemon}, .parent = -1};
+    Daemon daemon = {.config = config, .mount = {.usable = detach, .context = &daemon}};
     if (!new_session(&daemon, arguments, &error))
         return command_report(error);
-    daemon.mountpoint = mountpoint_prepare(arguments->operand, config, &error);
+    daemon.mountpoint =
+        mountpoint_prepare(arguments->operand, config, has_option(arguments, "nonempty"), &error);
     int status = !daemon.mountpoint          ? command_report(error)
                  : daemon.options.foreground ? run_daemon(&daemon)
                                              : run_in_background(&daemon);

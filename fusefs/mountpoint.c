@@ -2,11 +2,13 @@
 #include "fusefs/mountpoint.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 /* Resolves links in as much of the path as exists. */
 static char *resolved(const char *path)
@@ -41,18 +43,36 @@ static bool holds_our_mount(const char *path)
 }
 
 /* statvfs, since the kernel answers a stat of a dead mount's root from its cache. */
-static bool clear_dead_mount(const char *path, GError **error)
+static bool is_dead(const char *path)
 {
     struct statvfs disk;
-    bool dead = statvfs(path, &disk) != 0 && errno == ENOTCONN;
+    return statvfs(path, &disk) != 0 && errno == ENOTCONN;
+}
+
+static bool clear_dead_mount(const char *path, GError **error)
+{
     const char *unmount[] = {"fusermount3", "-uz", path, NULL};
-    if (dead && holds_our_mount(path))
+    if (!is_dead(path))
+        return true;
+    if (holds_our_mount(path))
         g_spawn_sync(NULL, (char **)unmount, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL,
                      NULL, NULL);
-    if (!holds_our_mount(path) && (statvfs(path, &disk) == 0 || errno != ENOTCONN))
-        return true;
-    return error_set(error, ERROR_IO, "%s %s\nhint: unmount it with `fusermount3 -u %s`", path,
-                     dead ? "holds a dead mount" : "is already mounted", path);
+    if (is_dead(path))
+        return error_set(error, ERROR_IO,
+                         "%s holds a dead mount, whose program has ended\n"
+                         "hint: clear it with `fusermount3 -uz %s`, as the user who mounted it",
+                         path, path);
+    fprintf(stderr, "queryfs: cleared the dead mount on %s; a shell that was in it must cd again\n",
+            path);
+    return true;
+}
+
+static bool is_vacant(const char *path, GError **error)
+{
+    return !holds_our_mount(path) ||
+           error_set(error, ERROR_IO,
+                     "%s is already mounted\nhint: use it, or unmount it with `fusermount3 -u %s`",
+                     path, path);
 }
 
 static bool is_apart(const char *path, const Config *config, GError **error)
@@ -82,11 +102,43 @@ static bool is_folder(const char *path, GError **error)
                      g_strerror(errno));
 }
 
-char *mountpoint_prepare(const char *path, const Config *config, GError **error)
+/* Hidden files, such as .gitkeep, do not count. */
+static bool is_empty(const char *path, GError **error)
 {
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));)
+        if (name[0] != '.')
+            return error_set(error, ERROR_IO,
+                             "cannot mount on %s: it is not empty, and %s would be hidden\n"
+                             "hint: name the data folder first and an empty folder second, or "
+                             "add -o nonempty",
+                             path, name);
+    return true;
+}
+
+/* fusermount3 is no way round: it opens the device with the user's own rights. */
+static bool may_use_fuse(GError **error)
+{
+    int device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    if (device >= 0) {
+        close(device);
+        return true;
+    }
+    return error_set(error, ERROR_IO,
+                     "cannot open /dev/fuse: %s\nhint: %s\nhint: `queryfs run` needs no mount",
+                     g_strerror(errno),
+                     errno == EACCES ? "it is usually open to all: `sudo chmod 666 /dev/fuse`"
+                                     : "load the module with `sudo modprobe fuse`, or start the "
+                                       "container with `--device /dev/fuse --cap-add SYS_ADMIN`");
+}
+
+char *mountpoint_prepare(const char *path, const Config *config, bool may_hide, GError **error)
+{
+    if (g_str_has_prefix(path, "/dev/fd/"))
+        return g_strdup(path);
     g_autofree char *absolute = resolved(path);
-    if (!clear_dead_mount(absolute, error) || !is_folder(absolute, error) ||
-        !is_apart(absolute, config, error))
-        return NULL;
-    return g_steal_pointer(&absolute);
+    bool fit = may_use_fuse(error) && clear_dead_mount(absolute, error) &&
+               is_vacant(absolute, error) && is_folder(absolute, error) &&
+               is_apart(absolute, config, error) && (may_hide || is_empty(absolute, error));
+    return fit ? g_steal_pointer(&absolute) : NULL;
 }

@@ -42,7 +42,10 @@ mount_in_background() {
     contains "$output" 'inside the data folder'
     run -1 "$QUERYFS" "$DATA" "$MNT" -o "storage.dir=$MNT/storage"
     contains "$output" 'hide storage.dir'
-    mount_data
+    touch "$MNT/letter.txt"
+    run -1 mount_in_background
+    contains "$output" 'not empty' letter.txt '-o nonempty'
+    mount_data -o nonempty
     run -1 mount_in_background
     contains "$output" 'already mounted' 'fusermount3 -u'
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what a task needs and the machine lacks: Debian packages, then Python environments.
 #
-#   setup.sh build|fuzz
+#   setup.sh build|deb|fuzz
 #   setup.sh test|lint|cluster VENV
 #   setup.sh bench FOLDER
 set -euo pipefail
@@ -12,7 +12,8 @@ build_packages=(gcc g++ pkg-config fuse3 clang-19 lld-19 llvm-19-dev libfuse3-de
     libpcre2-dev)
 declare -A task_packages=(
     [build]=''
-    [test]='bats libclang-rt-19-dev python3-venv gzip zstd'
+    [deb]='dpkg-dev'
+    [test]='bats libclang-rt-19-dev python3-venv gzip zstd dpkg-dev mandoc gnuplot-nox procps'
     [lint]='clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck mandoc python3-venv'
     [cluster]='bats iproute2 util-linux hostname python3-venv'
     [fuzz]='libclang-rt-19-dev'
