@@ -1,4 +1,6 @@
 # make              build/queryfs
+# make install      under PREFIX (/usr/local), staged in DESTDIR if that is set; uninstall undoes it
+# make deb          a Debian package, in build/
 # make demo         mounts a small data set and asks it a question
 # make test         every test, then every test again under ASan and UBSan
 # make test-long    the same, with the full seeded matrices
@@ -8,10 +10,11 @@
 # make fuzz         each fuzz target for FUZZ_SECONDS
 # make bench        TPC-H at SCALE and the file benchmarks, beside other engines
 # make gpu-bundle   packs what is needed to test and time a card on another machine
-# make setup        installs what plain `make` needs; the targets above do that by themselves
+# make setup        installs what plain `make` needs; the targets from deb on do that themselves
 #
 # BUILD=DIR builds elsewhere, and CUDA=no builds without CUDA even where it is installed.
 
+PREFIX ?= /usr/local
 BUILD ?= build
 VENV ?= build/venv
 CFLAGS ?= -O2 -g
@@ -119,6 +122,14 @@ toolchain:
 
 -include $(shell find $(BUILD)/obj $(BUILD)/nvptx -name '*.d' 2>/dev/null)
 
+# ---- Installing.
+
+install: $(BUILD)/queryfs
+	@config/install/files.sh install '$(DESTDIR)' '$(PREFIX)' $<
+
+uninstall:
+	@config/install/files.sh uninstall '$(DESTDIR)' '$(PREFIX)'
+
 # ---- Tasks. Each installs what it needs, and builds in a new make, which then sees it.
 
 SETUP := tests/scripts/setup.sh
@@ -133,6 +144,11 @@ setup:
 demo: setup
 	@+$(AGAIN) $(BUILD)/queryfs
 	@docs/demo/run.sh $(BUILD)/queryfs
+
+deb:
+	@$(SETUP) deb
+	@+$(AGAIN) $(BUILD)/queryfs
+	@config/install/deb.sh $(BUILD)/queryfs $(BUILD)
 
 test-programs: $(BUILD)/queryfs $(TEST_PROGRAMS) $(BUILD)/bundle/programs
 
@@ -191,7 +207,7 @@ gpu-bundle: setup
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: test-threads test-cluster bench-cluster gpu-bundle
+.PHONY: install uninstall deb test-threads test-cluster bench-cluster gpu-bundle
 .PHONY: toolchain setup demo test-programs test test-long lint tidy fuzz-programs fuzz bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
