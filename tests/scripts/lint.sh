@@ -23,5 +23,5 @@ check '.*\.[ch]' awk -f tests/scripts/layers.awk
 check '.*\.(sh|bash|bats)|\.ci/run' shellcheck --external-sources
 check '.*\.py' "$venv/bin/ruff" check --quiet --no-cache
 check 'engine/.*\.py' "$venv/bin/mypy" --strict --no-error-summary --cache-dir="$venv/mypy-cache"
-check 'man/.*\.[0-9]' mandoc -Tlint -Wwarning
+check 'man/.*\.[0-9]' tests/scripts/mandoc.sh
 exit $status
