@@ -11,6 +11,7 @@ typedef enum { DEVICE_AUTO, DEVICE_CPU, DEVICE_GPU, DEVICE_EMULATED } DeviceChoi
 /* Defaults and percentages are resolved, unless a comment says what 0 or NULL means. */
 typedef struct Config {
     char *data_dir;       /* absolute */
+    char *mountpoint;     /* set by the command that mounts; else NULL */
     char *storage_dir;    /* absolute; made by engine_open */
     uint64_t cache_limit; /* 0: a share of the free disk */
     int threads;

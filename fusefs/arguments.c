@@ -93,7 +93,7 @@ static bool take_option(Parser *parser, int option, const char *word, GError **e
         return true;
     case 'f':
         return arguments->foreground = true;
-    case 's': /* libfuse's single thread, which a link into the mount would hang */
+    case 's': /* libfuse's single thread, which a slow DATA_DIR would hold up */
         return true;
     case 'h':
     case 'V':

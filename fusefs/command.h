@@ -7,7 +7,7 @@
 
 enum { STATUS_DONE, STATUS_FAILED, STATUS_USAGE };
 
-int command_mount(const Arguments *arguments, const Config *config);
+int command_mount(const Arguments *arguments, Config *config);
 /* Both `run` and `explain`. */
 int command_run(const Arguments *arguments, const Config *config);
 /* Loads its two sets of settings itself. */

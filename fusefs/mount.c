@@ -22,7 +22,6 @@ enum { MOST_LAST_REQUESTS = 4096 };
 typedef struct {
     const Config *config;
     Mount mount;
-    char *mountpoint;
     struct fuse_cmdline_opts options;
     int parent; /* a pipe to the waiting parent, unless in the foreground */
 } Daemon;
@@ -92,7 +91,7 @@ static void detach(void *context)
     setsid();
     log_take_libraries();
     syslog(LOG_INFO, "mounted %s on %s, with storage in %s", daemon->config->data_dir,
-           daemon->mountpoint, daemon->config->storage_dir);
+           daemon->config->mountpoint, daemon->config->storage_dir);
     g_autofree char *warnings = command_warnings(daemon->config, daemon->mount.tree.engine);
     log_lines(LOG_WARNING, warnings);
     int nothing = open("/dev/null", O_RDWR);
@@ -101,7 +100,8 @@ static void detach(void *context)
     if (nothing > STDERR_FILENO)
         close(nothing);
     if (write(daemon->parent, "", 1) != 1)
-        syslog(LOG_NOTICE, "the command that mounted %s was interrupted", daemon->mountpoint);
+        syslog(LOG_NOTICE, "the command that mounted %s was interrupted",
+               daemon->config->mountpoint);
     close(daemon->parent);
 }
 
@@ -144,13 +144,13 @@ static bool mount_and_serve(Daemon *daemon, const sigset_t *endings, GError **er
 {
     struct fuse_session *session = daemon->mount.session;
     Tree *tree = &daemon->mount.tree;
-    if (fuse_session_mount(session, daemon->mountpoint) != 0)
+    if (fuse_session_mount(session, daemon->config->mountpoint) != 0)
         return error_set(
             error, ERROR_IO,
             "cannot mount on %s\nhint: a user needs fusermount3 (the package fuse3) and a folder "
             "that they may write, and a container needs CAP_SYS_ADMIN; `queryfs run` needs no "
             "mount",
-            daemon->mountpoint);
+            daemon->config->mountpoint);
     fuse_set_signal_handlers(session);
     pthread_sigmask(SIG_UNBLOCK, endings, NULL);
     int ending = loop(daemon);
@@ -163,9 +163,9 @@ static bool mount_and_serve(Daemon *daemon, const sigset_t *endings, GError **er
     fuse_session_unmount(session);
     fuse_remove_signal_handlers(session);
     if (!daemon->options.foreground)
-        log_ending(daemon->mountpoint, ending);
+        log_ending(daemon->config->mountpoint, ending);
     errno = -ending;
-    return ending >= 0 || error_from_errno(error, "serve", daemon->mountpoint);
+    return ending >= 0 || error_from_errno(error, "serve", daemon->config->mountpoint);
 }
 
 static bool serve_tree(Daemon *daemon, Scratch *scratch, const sigset_t *endings, GError **error)
@@ -238,18 +238,17 @@ static int run_in_background(Daemon *daemon)
     return command_report(error);
 }
 
-int command_mount(const Arguments *arguments, const Config *config)
+int command_mount(const Arguments *arguments, Config *config)
 {
     g_autoptr(GError) error = NULL;
     Daemon daemon = {.config = config, .mount = {.usable = detach, .context = &daemon}};
     if (!new_session(&daemon, arguments, &error))
         return command_report(error);
-    daemon.mountpoint =
+    config->mountpoint =
         mountpoint_prepare(arguments->operand, config, has_option(arguments, "nonempty"), &error);
-    int status = !daemon.mountpoint          ? command_report(error)
+    int status = !config->mountpoint         ? command_report(error)
                  : daemon.options.foreground ? run_daemon(&daemon)
                                              : run_in_background(&daemon);
     fuse_session_destroy(daemon.mount.session);
-    g_free(daemon.mountpoint);
     return status;
 }

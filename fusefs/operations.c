@@ -31,9 +31,10 @@ static void on_init(void *context, struct fuse_conn_info *connection)
     mount->usable(mount->context);
 }
 
-/* Through a link in DATA_DIR the engine could come to read the mount, and wait for itself. It must
- * be stopped at results/ and tables/, whose entries are therefore not cached: further down, the
- * kernel would queue it, beyond any signal, behind the very lookup that it is serving. */
+/* The engine keeps away from the mount point, but a link could still lead it in, as through a bind
+ * mount of a folder below, and it would wait for itself. It must be stopped at results/ and
+ * tables/, whose entries are therefore not cached: further down, the kernel would queue it, beyond
+ * any signal, behind the very lookup that it is serving. */
 static bool refuses_own_thread(fuse_req_t request)
 {
     bool own = tgkill(getpid(), fuse_req_ctx(request)->pid, 0) == 0;

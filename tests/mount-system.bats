@@ -91,6 +91,20 @@ admit_nobody() {
     unmount_inside /srv/db
 }
 
+@test "a link into the mount by way of a bind mount fails only its own table" {
+    inside queryfs /srv/exports /srv/db
+    inside mount --mkdir --bind /srv/db /srv/top
+    inside mount --mkdir --bind /srv/db/results /srv/below
+    for target in /srv/top/README /srv/below/loop.csv; do
+        inside ln -sf "$target" /srv/exports/loop.csv
+        run -0 inside sh -c 'cd /srv/db && echo table loop > queries/loop.sql && cat results/loop.err README'
+        contains "$output" 'cannot read loop.csv'
+    done
+    answers_inside /srv/db
+    inside umount /srv/top /srv/below
+    unmount_inside /srv/db
+}
+
 # Serves the private machine's /dev/log, until the machine goes.
 listen_to_syslog() {
     inside python3 -uSc 'import socket

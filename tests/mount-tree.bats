@@ -83,14 +83,29 @@ setup() {
     same "$(answer 'select * from linked')" $'secret\n1'
 }
 
-@test "a link from the data folder into the mount does not hang it" {
-    ask q 'select 1'
-    ln -s "$MNT/results/loop.csv" "$DATA/loop.csv"
+@test "a link from the data folder into the mount is an error, by whatever way it leads there" {
+    unmount_data
+    enter_mount -o max_threads=1 # so that any request from the daemon to itself would hang
+    mkdir "$DATA/parts"
+    cp "$DATA/crates.csv" "$DATA/parts"
     ln -s "$MNT" "$DATA/everything"
-    ask loop 'select * from loop'
-    run timeout 10 cat results/loop.csv
-    same "$status" 1
-    contains "$(timeout 10 ls tables)" crates ids
+    ln -s .. "$DATA/above"
+    ln -s ../mnt/results "$SCRATCH/shortcut"
+    for target in "$MNT"/{README,results/q.csv,queries/x.csv,tables/loop/data.csv} \
+        "$SCRATCH/shortcut/q.csv" "$SCRATCH/shortcut/../../data/ids.csv" "/$DATA/above/./mnt/stats"; do
+        ln -sf "$target" "$DATA/loop.csv"
+        ln -sf "$target" "$DATA/parts/loop.csv"
+        for table in loop parts; do
+            run ! answer "table $table"
+            contains "$output" loop.csv 'a link into the mount'
+        done
+        cat README tables/loop/error > /dev/null
+    done
+    for table in everything/results/answer above/mnt/results/answer; do
+        run ! answer "table \"$table\""
+    done
+    same "$(ls tables)" $'crates\nids\nloop\nparts'
+    same "$(answer 'select count(*) as n from "above/data/crates"')" $'n\n3'
 }
 
 @test "storage is private to the user" {

@@ -4,6 +4,7 @@
 #include "engine/store/catalog.h"
 
 #include "engine/csv/dialect.h"
+#include "engine/store/fence.h"
 #include "mem/arena.h"
 
 #include <dirent.h>
@@ -162,10 +163,10 @@ static GHashTable *top_index(Catalog *catalog)
 typedef enum { ENTRY_OTHER, ENTRY_FILE, ENTRY_BROKEN, ENTRY_FOLDER } EntryType;
 
 /* ENTRY_BROKEN, with errno, is a table's name that leads nowhere. */
-static EntryType examine(const char *path, struct stat *status)
+static EntryType examine(const Config *config, const char *path, struct stat *status)
 {
     bool named = kind_of(path) >= 0;
-    if (stat(path, status) == 0)
+    if (fence_stat(config->mountpoint, path, status) == 0)
         return S_ISDIR(status->st_mode)            ? ENTRY_FOLDER
                : S_ISREG(status->st_mode) && named ? ENTRY_FILE
                                                    : ENTRY_OTHER;
@@ -187,11 +188,11 @@ static bool holds_tables(const char *path)
 }
 
 /* The name of the table that an entry is, or NULL. */
-static char *table_name(const char *folder, const char *entry)
+static char *table_name(const Config *config, const char *folder, const char *entry)
 {
     g_autofree char *path = g_build_filename(folder, entry, NULL);
     struct stat status;
-    EntryType type = examine(path, &status);
+    EntryType type = examine(config, path, &status);
     if (type == ENTRY_OTHER || (type == ENTRY_FOLDER && !holds_tables(path)))
         return NULL;
     g_autofree char *name = type == ENTRY_FOLDER ? g_strdup(entry) : stem_of(entry);
@@ -204,7 +205,8 @@ GPtrArray *catalog_names(Catalog *catalog)
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < entries->len; i++) {
-        g_autofree char *name = table_name(catalog->config->data_dir, entries->pdata[i]);
+        g_autofree char *name =
+            table_name(catalog->config, catalog->config->data_dir, entries->pdata[i]);
         if (name && g_hash_table_add(seen, csv_fold_name(name)))
             g_ptr_array_add(names, g_steal_pointer(&name));
     }
@@ -233,8 +235,11 @@ static bool descend(Listing *listing, GHashTable *index, const char *part, bool 
     const char *chosen = NULL, *name = NULL;
     for (guint i = 0; entries && i < entries->len; i++) {
         const char *entry = entries->pdata[i];
-        g_autofree char *own = last ? table_name(listing->path, entry) : g_strdup(entry);
-        if (!own || (!last && !g_file_test(join(arena, listing->path, entry), G_FILE_TEST_IS_DIR)))
+        struct stat status;
+        g_autofree char *own =
+            last ? table_name(listing->config, listing->path, entry) : g_strdup(entry);
+        if (!own || (!last && examine(listing->config, join(arena, listing->path, entry),
+                                      &status) != ENTRY_FOLDER))
             continue;
         if (chosen && !listing->fault)
             error_set(&listing->fault, ERROR_DATA,
@@ -272,7 +277,12 @@ static void mix(Listing *listing, const void *bytes, size_t size)
 static EntryType add_file(Listing *listing, const char *path, const char *label)
 {
     struct stat status;
-    EntryType type = examine(path, &status);
+    EntryType type = examine(listing->config, path, &status);
+    if (type == ENTRY_BROKEN && !listing->fault && errno == EDEADLK)
+        error_set(&listing->fault, ERROR_DATA,
+                  "cannot read %s: it is a link into the mount itself\n"
+                  "hint: remove the link; a query can name a saved query as a table",
+                  label);
     if (type == ENTRY_BROKEN && !listing->fault)
         error_from_errno(&listing->fault, "read", label);
     if (type != ENTRY_FILE)
@@ -317,6 +327,7 @@ static void add_folder(Listing *listing, const char *label)
 Listing *catalog_find(Catalog *catalog, const char *name)
 {
     g_autoptr(Listing) listing = g_new0(Listing, 1);
+    listing->config = catalog->config;
     listing->arena = arena_new();
     listing->path = catalog->config->data_dir;
     listing->name = "";

@@ -33,6 +33,7 @@ typedef struct {
     TableSettings *settings;
     TableVersion version;
     GError *fault; /* why it cannot be read; then only `version` is of use */
+    const Config *config;
     struct Arena *arena;
 } Listing;
 
