@@ -129,6 +129,11 @@ removes() {
     same "$(query "$sql order by 1 limit 2")" $'sale,note,total\n1,n1x1,42\n2,n2x2,46'
 }
 
+@test "a window of which only the first ranks are wanted is told so" {
+    brings leaders 'select * from (select sale, rank() over (partition by shop order by units) as n from sales) s
+        where n <= 3' 'for the first 3 of each'
+}
+
 @test "an unknown pass is refused, with the names that there are" {
     run -2 query 'select 1' -o engine.disabled_passes=fold+flod
     contains "$output" '"flod"' 'pushdown'

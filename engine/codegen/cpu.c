@@ -76,6 +76,8 @@ static void emit_body(Emitter *e, const StageLoop *stage, Ir end)
     case STAGE_SINK:
         if (step->kind == STEP_GROUP)
             emit_group(e, stage);
+        else if (step->leaders.record)
+            emit_leader(e, stage);
         else
             emit_append(e, step->header ? emit_hash(e, step->key_terms) : NULL);
         break;

@@ -67,3 +67,17 @@ void emit_lookup_chain(Emitter *e, const StageLoop *stage);
 void emit_match(Emitter *e, const StageLoop *stage);
 void emit_group_hash(Emitter *e, const StageLoop *stage);
 void emit_group(Emitter *e, const StageLoop *stage);
+void emit_leader(Emitter *e, const StageLoop *stage);
+
+/* A search of the lane's table for the row with the tuple's keys, which must have been emitted. */
+typedef struct {
+    Ir hash;
+    Ir row;       /* in the block where building goes on: it was found */
+    Block absent; /* for the caller to fill: it was not */
+    Ir slot, tag;
+} SlotSearch;
+
+/* `stored` says where the table's rows have their keys. */
+SlotSearch emit_slot_search(Emitter *e, const StageLoop *stage, SlotList stored);
+/* Where it was absent: enters `row` in the table. */
+void emit_fill_slot(Emitter *e, const SlotSearch *search, Ir row);

@@ -76,41 +76,57 @@ static Ir take_slot(Emitter *e, Ir hash)
     return row;
 }
 
-static Ir hashed_group(Emitter *e, const StageLoop *stage)
+SlotSearch emit_slot_search(Emitter *e, const StageLoop *stage, SlotList stored)
 {
     TermList keys = spec_keys(e->spec);
     Ir hash = stage->plan->hashed ? e->streams[e->spec->pipeline->stream_count] : hash_of_tuple(e);
-    Ir tag = ir_op(e, LLVMShl, hash, ir_i64(e, POINTER_BITS));
+    SlotSearch search = {.hash = hash,
+                         .absent = ir_block(e, "absent"),
+                         .tag = ir_op(e, LLVMShl, hash, ir_i64(e, POINTER_BITS))};
     Ir index = ir_variable(e, first_slot(e, hash));
-    Ir group = ir_variable(e, LLVMConstNull(e->pointer));
-    Block probe = ir_block(e, "probe"), collide = ir_block(e, "collide"),
-          found = ir_block(e, "found");
+    Block probe = ir_block(e, "probe"), collide = ir_block(e, "collide");
     ir_goto(e, probe);
-
-    ir_at(e, probe);
-    Ir slot = slot_at(e, ir_get(e, index)), entry = ir_load(e, e->i64, slot, 0);
-    Branch empty = ir_if(e, ir_is_zero(e, entry));
-    Ir made = take_slot(e, hash);
-    ir_store(e, ir_op(e, LLVMOr, ir_from_pointer(e, made), tag), slot, 0);
-    ir_store(e, made, group, 0);
-    ir_goto(e, spec_is_merge(e->spec) ? stage->loop.next : found);
-    ir_end_if(e, empty);
-    Ir untagged = ir_op(e, LLVMXor, entry, tag);
-    ir_goto_if(e, ir_compare(e, LLVMIntUGE, untagged, ir_i64(e, INT64_C(1) << POINTER_BITS)),
-               collide);
-    Ir row = ir_to_pointer(e, untagged);
-    for (int i = 0; i < keys.count; i++) {
-        Operand stored = emit_load(e, row, &e->spec->step->keys.items[i]->field);
-        ir_goto_if(e, ir_not(e, emit_not_distinct(e, emit_term(e, keys.items[i]), stored)),
-                   collide);
-    }
-    ir_store(e, row, group, 0);
-    ir_goto(e, found);
 
     ir_at(e, collide);
     Ir next = ir_op(e, LLVMAdd, ir_get(e, index), ir_i64(e, 1));
     ir_store(e, ir_op(e, LLVMAnd, next, IR_FRAME(e, i64, slot_mask)), index, 0);
     ir_goto(e, probe);
+
+    ir_at(e, probe);
+    search.slot = slot_at(e, ir_get(e, index));
+    Ir entry = ir_load(e, e->i64, search.slot, 0);
+    ir_goto_if(e, ir_is_zero(e, entry), search.absent);
+    Ir untagged = ir_op(e, LLVMXor, entry, search.tag);
+    ir_goto_if(e, ir_compare(e, LLVMIntUGE, untagged, ir_i64(e, INT64_C(1) << POINTER_BITS)),
+               collide);
+    search.row = ir_to_pointer(e, untagged);
+    for (int i = 0; i < keys.count; i++) {
+        Operand key = emit_load(e, search.row, &stored.items[i]->field);
+        ir_goto_if(e, ir_not(e, emit_not_distinct(e, emit_term(e, keys.items[i]), key)), collide);
+    }
+    return search;
+}
+
+void emit_fill_slot(Emitter *e, const SlotSearch *search, Ir row)
+{
+    ir_store(e, ir_op(e, LLVMOr, ir_from_pointer(e, row), search->tag), search->slot, 0);
+}
+
+static Ir hashed_group(Emitter *e, const StageLoop *stage)
+{
+    Ir group = ir_variable(e, LLVMConstNull(e->pointer));
+    Block found = ir_block(e, "found");
+    SlotSearch search = emit_slot_search(e, stage, e->spec->step->keys);
+    ir_store(e, search.row, group, 0);
+    ir_goto(e, found);
+
+    int known = e->trail_length;
+    ir_at(e, search.absent);
+    Ir made = take_slot(e, search.hash);
+    emit_fill_slot(e, &search, made);
+    ir_store(e, made, group, 0);
+    ir_goto(e, spec_is_merge(e->spec) ? stage->loop.next : found);
+    ir_forget(e, known);
 
     ir_at(e, found);
     return ir_get(e, group);

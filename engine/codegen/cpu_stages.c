@@ -114,7 +114,8 @@ static void plan_sink(Planner *planner)
     if (spec->step->kind == STEP_FLAG || spec->pipeline->stream_count == 0)
         return;
     /* A stage of its own for the hash means computing the keys twice. */
-    bool hashed = spec->step->kind == STEP_GROUP && !spec->direct && spec_keys(spec).count;
+    bool has_table = spec->step->kind == STEP_GROUP ? !spec->direct : !!spec->step->leaders.record;
+    bool hashed = has_table && spec_keys(spec).count;
     ARRAY_EACH (key, spec_keys(spec))
         hashed &= !(*key)->costly;
     if (hashed)

@@ -164,6 +164,11 @@ void emit_store(Emitter *e, Ir row, const Field *field, Operand operand);
 Ir emit_hash(Emitter *e, TermList keys);
 /* Below group_domain. */
 Ir emit_group_index(Emitter *e, TermList keys);
+/* The bytes that are free at a PageCursor. */
+Ir emit_room(Emitter *e, Ir cursor);
+/* These two take from that room, which must be enough: a row, and a copy of any text. */
+Ir emit_take_row(Emitter *e, Ir cursor, int size);
+void emit_store_copy(Emitter *e, Ir cursor, Ir row, const Field *field, Operand operand);
 /* Stops with KERNEL_NEED_PAGE unless `cursor` has `size` bytes free. */
 void emit_reserve(Emitter *e, Ir cursor, Ir size);
 /* Appends the pipeline's assignments as a new row, with `hash` as its header if the step has one.

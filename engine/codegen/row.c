@@ -178,15 +178,38 @@ Ir emit_group_index(Emitter *e, TermList keys)
     return index;
 }
 
+Ir emit_room(Emitter *e, Ir cursor)
+{
+    return ir_op(e, LLVMSub, ir_load(e, e->i64, cursor, offsetof(PageCursor, text)),
+                 ir_load(e, e->i64, cursor, offsetof(PageCursor, row)));
+}
+
 void emit_reserve(Emitter *e, Ir cursor, Ir size)
 {
-    Ir room = ir_op(e, LLVMSub, ir_load(e, e->i64, cursor, offsetof(PageCursor, text)),
-                    ir_load(e, e->i64, cursor, offsetof(PageCursor, row)));
-    Branch full = ir_if_rarely(e, ir_compare(e, LLVMIntSLT, room, size));
+    Branch full = ir_if_rarely(e, ir_compare(e, LLVMIntSLT, emit_room(e, cursor), size));
     ir_store(e, cursor, e->frame, offsetof(KernelFrame, starved));
     ir_store(e, size, e->frame, offsetof(KernelFrame, wanted));
     ir_stop(e, KERNEL_NEED_PAGE);
     ir_end_if(e, full);
+}
+
+Ir emit_take_row(Emitter *e, Ir cursor, int size)
+{
+    Ir row = ir_load(e, e->pointer, cursor, offsetof(PageCursor, row));
+    ir_store(e, ir_offset(e, row, size), cursor, offsetof(PageCursor, row));
+    return row;
+}
+
+void emit_store_copy(Emitter *e, Ir cursor, Ir row, const Field *field, Operand operand)
+{
+    if (operand.length) {
+        Ir end = ir_load(e, e->pointer, cursor, offsetof(PageCursor, text));
+        Ir copy = ir_element(e, end, LLVMBuildNeg(e->builder, operand.length, ""), 1);
+        ir_store(e, copy, cursor, offsetof(PageCursor, text));
+        ir_copy(e, copy, operand.value, operand.length);
+        operand.value = copy;
+    }
+    emit_store(e, row, field, operand);
 }
 
 Ir emit_append(Emitter *e, Ir hash)
@@ -206,20 +229,10 @@ Ir emit_append(Emitter *e, Ir hash)
     }
     emit_reserve(e, cursor, size);
 
-    Ir row = ir_load(e, e->pointer, cursor, offsetof(PageCursor, row));
-    ir_store(e, ir_offset(e, row, step->row_size), cursor, offsetof(PageCursor, row));
+    Ir row = emit_take_row(e, cursor, step->row_size);
     if (hash)
         ir_store(e, hash, row, 0);
-    ARRAY_EACH (assignment, e->spec->pipeline->assignments) {
-        Operand operand = emit_term(e, assignment->term);
-        if (operand.length) {
-            Ir end = ir_load(e, e->pointer, cursor, offsetof(PageCursor, text));
-            Ir copy = ir_element(e, end, LLVMBuildNeg(e->builder, operand.length, ""), 1);
-            ir_store(e, copy, cursor, offsetof(PageCursor, text));
-            ir_copy(e, copy, operand.value, operand.length);
-            operand.value = copy;
-        }
-        emit_store(e, row, &assignment->slot->field, operand);
-    }
+    ARRAY_EACH (assignment, e->spec->pipeline->assignments)
+        emit_store_copy(e, cursor, row, &assignment->slot->field, emit_term(e, assignment->term));
     return row;
 }

@@ -37,13 +37,30 @@ static size_t page_bytes(const Config *config, int lanes)
                                           : 8 * KIB;
 }
 
+LeaderTable exec_leader_table(const Config *config, const Step *step)
+{
+    enum { ESTIMATE_SLACK = 2, MIN_RECORDS = 4096, SHARE_OF_LIMIT = 32 };
+    const Step *record = step->leaders.record;
+    if (!record)
+        return (LeaderTable){0};
+    size_t size =
+        (size_t)record->row_size + (size_t)record->text_offsets.count * TYPICAL_TEXT_BYTES;
+    size_t most = config->memory_limit / SHARE_OF_LIMIT / (size_t)config->threads /
+                  (size + 4 * sizeof(uint64_t));
+    double wanted = MAX(step->node->estimated_partitions * ESTIMATE_SLACK, MIN_RECORDS);
+    size_t count = (size_t)MIN(wanted, (double)(config->debug_page_bytes ? 2 : most + 1));
+    return (LeaderTable){(size_t)2 << g_bit_storage(count), count * size};
+}
+
 ExecBudget exec_budget(const Config *config, const Dag *dag)
 {
-    size_t pinned = 0;
+    size_t held = 0; /* by a lane, for as long as it runs */
     double largest = 0;
     ARRAY_EACH (step, dag->steps) {
+        LeaderTable table = exec_leader_table(config, *step);
+        size_t table_bytes = table.slot_count * sizeof(uint64_t) + table.record_bytes;
         ARRAY_EACH (pipeline, (*step)->pipelines)
-            pinned = MAX(pinned, pinned_bytes(*pipeline));
+            held = MAX(held, pinned_bytes(*pipeline) + table_bytes);
         int row_bytes = (*step)->row_size + (*step)->text_offsets.count * TYPICAL_TEXT_BYTES;
         if ((*step)->kind != STEP_OUTPUT)
             largest = MAX(largest, (double)(*step)->max_rows * row_bytes);
@@ -58,7 +75,7 @@ ExecBudget exec_budget(const Config *config, const Dag *dag)
         /* One more allowance is for the partition, or the runs, that a spilled input is read from.
          */
         budget.mandatory =
-            (size_t)budget.lanes * (LANE_BYTES + pinned + rows) + rows + COMPILER_BYTES;
+            (size_t)budget.lanes * (LANE_BYTES + held + rows) + rows + COMPILER_BYTES;
         if (budget.lanes == 1 || budget.mandatory <= config->memory_limit / 2)
             return budget;
     }

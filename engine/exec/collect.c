@@ -40,7 +40,7 @@ bool exec_collect(Execution *execution, Step *step, GError **error)
     return true;
 }
 
-bool exec_partitioned(Execution *execution, Step *step, int count, GError **error)
+bool exec_partitioned(Execution *execution, Step *step, int count, Sink sink, GError **error)
 {
     StepResult *result = result_of(execution, step);
     if (count > 1)
@@ -49,6 +49,7 @@ bool exec_partitioned(Execution *execution, Step *step, int count, GError **erro
     Run run = {.execution = execution,
                .step = step,
                .pipeline = step->pipelines.items[0],
+               .sink = sink,
                .partitions = count};
     bool done = run_into(&run, parts, error);
     for (int i = 0; i < count; i++)

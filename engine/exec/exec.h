@@ -26,6 +26,13 @@ typedef struct {
 
 ExecBudget exec_budget(const Config *config, const Dag *dag);
 
+/* The table with which each lane of a window finds its leaders. It never grows. */
+typedef struct {
+    size_t slot_count, record_bytes;
+} LeaderTable;
+
+LeaderTable exec_leader_table(const Config *config, const Step *step);
+
 typedef struct {
     const Config *config;
     Compiler *compiler;

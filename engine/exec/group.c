@@ -7,8 +7,6 @@
  * emptied when the lane spills, and the merge then waits until the groups are read. */
 #include "engine/exec/feed.h"
 
-#include <string.h>
-
 enum {
     FIRST_SLOT_BITS = 11,
     CACHED_SLOT_BITS = 16,
@@ -53,22 +51,13 @@ static void free_slots(Run *run, Lane *lane)
     lane->frame.slots = NULL;
 }
 
-static void use_slots(Run *run, Lane *lane, uint64_t *slots, size_t count)
-{
-    KernelFrame *frame = &lane->frame;
-    frame->slots = memset(slots, 0, count * sizeof *slots);
-    frame->slot_mask = count - 1;
-    frame->slot_shift = 65 - g_bit_storage(count);
-    frame->slot_room = (int64_t)count / 2;
-    table_of(run, lane)->slot_count = count;
-}
-
 static bool new_slots(Run *run, Lane *lane, size_t count, GError **error)
 {
     free_slots(run, lane);
     uint64_t *slots = mem_alloc(lane->grant.account, MEM_MANDATORY, count * sizeof *slots, error);
+    table_of(run, lane)->slot_count = count;
     if (slots)
-        use_slots(run, lane, slots, count);
+        lane_use_slots(lane, slots, count);
     return slots;
 }
 
@@ -122,7 +111,7 @@ static void move_slots(const uint64_t *from, size_t count, KernelFrame *to)
 static void empty_table(Run *run, Lane *lane)
 {
     GroupTable *table = table_of(run, lane);
-    use_slots(run, lane, lane->frame.slots, table->slot_count);
+    lane_use_slots(lane, lane->frame.slots, table->slot_count);
     table->sunk_when_emptied = lane->sunk;
     table->was_emptied = true;
 }

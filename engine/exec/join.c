@@ -12,7 +12,7 @@ bool exec_build(Execution *execution, Step *step, GError **error)
 {
     bool large = step->keys.count && exec_looks_large(execution, step);
     return exec_partitioned(execution, step, large ? execution->request.budget.partitions : 1,
-                            error);
+                            (Sink){0}, error);
 }
 
 static size_t size_in_memory(const RowSet *rows)
@@ -84,7 +84,7 @@ static bool cut_at(Run *run, Operator *probe, GError **error)
     int partitions = MAX(result_of(execution, probe->table)->part_count, 1);
     bool sound =
         sorts ? exec_sort(execution, staging, error) && result_settle(execution, staging, error)
-              : exec_partitioned(execution, staging, partitions, error) &&
+              : exec_partitioned(execution, staging, partitions, (Sink){0}, error) &&
                     result_spill(execution, staging, error);
     whole->source_rows = staging->pipelines.items[0]->source_rows;
     if (whole->carried)

@@ -1,6 +1,8 @@
 /* One lane of a run: drives the kernel's stages over a morsel, and answers what they stop for. */
 #include "engine/exec/run.h"
 
+#include <string.h>
+
 enum { FIRST_SCRATCH_BYTES = 4 << 10, MAX_SCRATCH_BYTES = 1 << 30, MAX_QUOTED_CHARACTERS = 80 };
 
 static bool grow_scratch(Lane *lane, int64_t size, GError **error)
@@ -123,6 +125,15 @@ bool lane_add_page(Run *run, Lane *lane, GError **error)
         return false;
     return lane_heed_manager(run, lane, error) &&
            rowset_refill(set, frame->starved, frame->wanted, lane->morsel, error);
+}
+
+void lane_use_slots(Lane *lane, uint64_t *slots, size_t count)
+{
+    KernelFrame *frame = &lane->frame;
+    frame->slots = memset(slots, 0, count * sizeof *slots);
+    frame->slot_mask = count - 1;
+    frame->slot_shift = 65 - g_bit_storage(count);
+    frame->slot_room = (int64_t)count / 2;
 }
 
 bool frame_failure(const KernelFrame *frame, GError **error)

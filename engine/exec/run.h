@@ -111,6 +111,8 @@ bool lane_cover(const Run *run, Lane *lane, size_t more);
 bool lane_spill(Run *run, Lane *lane, GError **error);
 /* Spills if the manager wants memory back, and the lane has some to give. */
 bool lane_heed_manager(Run *run, Lane *lane, GError **error);
+/* Gives the kernel an empty table, of a power of two of slots unless they are indexed directly. */
+void lane_use_slots(Lane *lane, uint64_t *slots, size_t count);
 /* Turns a KERNEL_FAILED into the error, and returns false. */
 bool frame_failure(const KernelFrame *frame, GError **error);
 
@@ -124,4 +126,4 @@ StepFunc exec_values, exec_fetch, exec_collect, exec_lookup, exec_build, exec_gr
     exec_window, exec_output;
 
 /* Runs the step's one pipeline into `count` partitions of its result. */
-bool exec_partitioned(Execution *execution, Step *step, int count, GError **error);
+bool exec_partitioned(Execution *execution, Step *step, int count, Sink sink, GError **error);

@@ -1,8 +1,8 @@
 /* The WINDOW step brings each partition's rows together, in order, for frames.c to fill in.
  *
- *   in memory               one sort, and then the partitions are shared out among the lanes
- *   large, with no order    the partition tree; each of its leaves is sorted, by hash first
- *   spilled, with an order  sorted runs, merged into one that is read through cursors
+ *   large, with many partitions  the partition tree; each of its leaves is sorted, by hash first
+ *   else, in memory              one sort, and then the partitions are shared out among the lanes
+ *   else                         sorted runs, merged into one that is read through cursors
  *
  * A leaf that one hot key keeps too large takes the last of these ways too. */
 #include "engine/exec/frames.h"
@@ -122,15 +122,38 @@ static bool feed_window(Execution *execution, Step *step, Run *reader, GError **
     return done;
 }
 
+static bool start_leader_table(Run *run, Lane *lane, GError **error)
+{
+    LeaderTable table = exec_leader_table(run->execution->request.config, run->step);
+    uint64_t *slots =
+        rowset_block(&lane->working, table.slot_count * sizeof *slots + table.record_bytes, error);
+    if (!slots)
+        return false;
+    lane_use_slots(lane, slots, table.slot_count);
+    uint8_t *records = (uint8_t *)(slots + table.slot_count);
+    lane->frame.heap = (PageCursor){records, records + table.record_bytes};
+    return true;
+}
+
+/* Partitions that fit in the cache are sorted several times as fast as all the rows together. */
+static bool is_worth_partitioning(const Execution *execution, const Step *step)
+{
+    enum { CACHED_ROWS = 64 << 10 };
+    return step->header &&
+           (step->node->estimated_rows > CACHED_ROWS || exec_looks_large(execution, step));
+}
+
 bool exec_window(Execution *execution, Step *step, GError **error)
 {
     StepResult *result = result_of(execution, step);
-    if (step->header && exec_looks_large(execution, step)) {
+    Sink sink = {.start = step->leaders.record ? start_leader_table : NULL};
+    if (is_worth_partitioning(execution, step)) {
         result->feed = feed_window;
         step->real.remark = "partitioned, and finished as it was read";
-        return exec_partitioned(execution, step, execution->request.budget.partitions, error);
+        return exec_partitioned(execution, step, execution->request.budget.partitions, sink, error);
     }
-    Run run = {.execution = execution, .step = step, .pipeline = step->pipelines.items[0]};
+    Run run = {
+        .execution = execution, .step = step, .pipeline = step->pipelines.items[0], .sink = sink};
     bool done = sort_input(&run, error);
     int64_t count = view_of(execution, step)->row_count;
     if (result->runs)

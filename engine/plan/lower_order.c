@@ -111,6 +111,32 @@ static void clear_text_results(Lowering *lowering, Step *step, int first_slot)
     }
 }
 
+static void add_leaders(Lowering *lowering, Step *step, TermList keys)
+{
+    const Node *node = step->node;
+    Step *record = step->leaders.record = step_new(lowering, STEP_GROUP, node, NULL);
+    step->key_terms = keys;
+    ARRAY_EACH (key, keys) {
+        Slot *slot = step_add_slot(lowering, record, form_union((*key)->form, (*key)->form));
+        slot->live = true;
+        ARRAY_PUSH(lowering->arena, record->keys, slot);
+    }
+    step_lay_out(lowering->arena, record);
+    const int PLACE = sizeof(int64_t);
+    step->leaders.places_offset = (record->row_size + PLACE - 1) / PLACE * PLACE;
+    record->row_size = step->leaders.places_offset + node->leaders.count * PLACE;
+    if (node->order.count)
+        step->leaders.key = lower_expr(lowering, step->pipelines.items[0], node->order.items->expr);
+}
+
+/* A few ordered partitions would only be hot keys, and end up in sorted runs anyway. */
+static bool may_be_partitioned(const Node *window)
+{
+    enum { MANY_PARTITIONS = 32 };
+    return window->exprs.count &&
+           (!window->order.count || window->estimated_partitions >= MANY_PARTITIONS);
+}
+
 Pipeline *lower_window(Lowering *lowering, const Node *node)
 {
     const Node *input = node->inputs.items[0];
@@ -119,8 +145,10 @@ Pipeline *lower_window(Lowering *lowering, const Node *node)
     TermList keys = {0};
     ARRAY_EACH (key, node->exprs)
         ARRAY_PUSH(lowering->arena, keys, lower_expr(lowering, pipeline, *key));
-    if (keys.count && !node->order.count)
+    if (may_be_partitioned(node))
         step_add_header(lowering, step, keys);
+    if (node->leaders.count)
+        add_leaders(lowering, step, keys);
     ARRAY_EACH (key, keys)
         ARRAY_PUSH(lowering->arena, step->order,
                    (OrderKey){.slot = step_store_live(lowering, step, *key)});

@@ -115,6 +115,12 @@ typedef struct {
 
 typedef ARRAY(WindowCall) WindowList;
 
+/* The rows of each partition whose row_number, rank or dense_rank is at most `count`. */
+typedef struct {
+    int count;
+    WindowKind by;
+} Leaders;
+
 /* A subplan that runs once however many SHARED nodes read it. It reads no outer column. */
 typedef struct {
     const char *name;
@@ -149,7 +155,9 @@ struct Node {
 
     AggregateList aggregates; /* with no keys there is always one row */
     WindowList windows;
-    SortKeyList order; /* SORT and WINDOW */
+    SortKeyList order;           /* SORT and WINDOW */
+    double estimated_partitions; /* WINDOW */
+    Leaders leaders;             /* WINDOW: if there are any, it may leave out the other rows */
 
     int64_t offset, limit; /* LIMIT; a negative limit is none */
 

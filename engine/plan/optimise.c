@@ -20,6 +20,7 @@ typedef enum {
     PASS_GROUP_EARLY,
     PASS_UNGROUP,
     PASS_FETCH_LATE,
+    PASS_LEADERS,
     PASS_DECORRELATE,
     PASS_DISTINCT,
     PASS_ESTIMATE,
@@ -45,6 +46,7 @@ static const struct {
     [PASS_GROUP_EARLY] = {pass_group_early, "group_early"},
     [PASS_UNGROUP] = {pass_ungroup, "ungroup"},
     [PASS_FETCH_LATE] = {pass_fetch_late, "fetch_late"},
+    [PASS_LEADERS] = {pass_leaders, "leaders"},
     [PASS_DECORRELATE] = {pass_decorrelate, NULL},
     [PASS_DISTINCT] = {pass_distinct, NULL},
     [PASS_ESTIMATE] = {pass_estimate, NULL},
@@ -60,7 +62,7 @@ static const PassId SCHEDULE[] = {
     PASS_PUSHDOWN, PASS_SEMI_JOINS, PASS_PRUNE,
     /* The rest goes by cost. */
     PASS_JOIN_ORDER, PASS_ESTIMATE, PASS_WEIGH, PASS_RESTRICT, PASS_GROUP_EARLY, PASS_UNGROUP,
-    PASS_FETCH_LATE, PASS_PRUNE, PASS_ESTIMATE,
+    PASS_FETCH_LATE, PASS_PRUNE, PASS_ESTIMATE, PASS_LEADERS,
 };
 /* clang-format on */
 

@@ -130,8 +130,9 @@ struct Step {
     SlotList slots;
     int row_size;
     ARRAY(int) text_offsets; /* of the live slots of plain text */
-    /* BUILD, GROUP and a WINDOW with no order: at offset 0, the keys' hash. A join table turns it
-     * into the link to the next row of the chain, and a group that was merged into another has 0.
+    /* BUILD, GROUP and a WINDOW that may be partitioned: at offset 0, the keys' hash. A join table
+     * turns it into the link to the next row of the chain, and a group that was merged into another
+     * has 0.
      */
     Slot *header;
     SlotList keys;        /* BUILD and GROUP; for OUTPUT and a CTE, the columns */
@@ -151,6 +152,12 @@ struct Step {
     ARRAY(WindowTask) windows;
     Slot *peers; /* WINDOW: 0 in a partition's first row, else 1 + twice the number of its peer
                     group */
+    /* WINDOW, if its node has leaders; see codegen/cpu_leaders.c. */
+    struct {
+        Step *record; /* no part of the DAG: it only lays out the keys of a partition */
+        int places_offset;
+        Term *key; /* the first order key, if there is one */
+    } leaders;
     int64_t offset, limit; /* COLLECT and SORT; a negative limit is none */
 
     /* Noted as it runs. */

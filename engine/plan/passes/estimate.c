@@ -128,6 +128,8 @@ static double count_rows(Arena *arena, const Node *node)
 void estimate_node(Arena *arena, Node *node)
 {
     node->estimated_rows = fmin(fmax(count_rows(arena, node), 1), ESTIMATE_MAX_ROWS);
+    if (node->kind == NODE_WINDOW)
+        node->estimated_partitions = count_groups(node);
 }
 
 static Node *estimate_if_new(const Optimiser *optimiser, Node *node)

@@ -41,6 +41,7 @@ void pass_restrict(Optimiser *optimiser);
 void pass_group_early(Optimiser *optimiser);
 void pass_fetch_late(Optimiser *optimiser);
 void pass_ungroup(Optimiser *optimiser);
+void pass_leaders(Optimiser *optimiser);
 void pass_estimate(Optimiser *optimiser);
 
 /* For passes that change joins after pass_join_order: orders and estimates one tree again. */
