@@ -66,6 +66,9 @@ QueryState query_state(Query *query);
 int query_progress_percent(Query *query);
 /* Appends the `key value` lines of results/NAME.stats. */
 void query_stats(Query *query, GString *out);
+/* Whether it has set out to read the saved query `name`, by itself or through another, and even if
+ * in vain. Names match in any letter case. Touches no file. */
+bool query_names_saved(Query *query, const char *name);
 
 /* The rest is for finished queries. Texts are whole lines, may be empty, and live as long as the
  * query. */
@@ -77,9 +80,6 @@ const char *query_plan(const Query *query);
 bool query_is_current(const Query *query);
 /* Of the newest of those inputs; 0 if there is none. */
 int64_t query_inputs_mtime_ns(const Query *query);
-/* Whether it read the saved query `name`, or looked for it in vain, by itself or through another.
- * Names match in any letter case. Touches no file. */
-bool query_names_saved(const Query *query, const char *name);
 
 /* Makes this engine a worker of a cluster: runs the tasks that come on `socket` until it closes. */
 bool engine_serve(Engine *engine, int socket, GError **error);

@@ -1,5 +1,6 @@
 #include "engine/inputs.h"
 
+#include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <xxhash.h>
@@ -21,6 +22,9 @@ struct Inputs {
     GString *notes;
     int64_t mtime_ns;
 
+    pthread_mutex_t lock;
+    GPtrArray *sought; /* the names that no table has; each is here before its text is read */
+
     Arena *arena;
     Job *job;
     Dispatch *dispatch;
@@ -39,7 +43,9 @@ Inputs *inputs_new(Store *store, const char *queries_dir)
     *inputs = (Inputs){.store = store,
                        .queries_dir = queries_dir,
                        .all = g_array_new(false, false, sizeof(Input)),
-                       .notes = g_string_new(NULL)};
+                       .notes = g_string_new(NULL),
+                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                       .sought = g_ptr_array_new_with_free_func(g_free)};
     g_array_set_clear_func(inputs->all, input_clear);
     return inputs;
 }
@@ -49,6 +55,7 @@ void inputs_free(Inputs *inputs)
     if (!inputs)
         return;
     g_array_unref(inputs->all);
+    g_ptr_array_unref(inputs->sought);
     g_string_free(inputs->notes, true);
     g_free(inputs);
 }
@@ -129,6 +136,9 @@ static bool open_table(Inputs *inputs, Input *input, GError **error)
 
 static void open_saved_query(Inputs *inputs, Input *input)
 {
+    pthread_mutex_lock(&inputs->lock);
+    g_ptr_array_add(inputs->sought, g_strdup(input->name));
+    pthread_mutex_unlock(&inputs->lock);
     SavedQuery saved = saved_query_read(inputs, input->name);
     arena_own(inputs->arena, saved.name, g_free);
     arena_own(inputs->arena, saved.text, g_free);
@@ -206,14 +216,14 @@ bool inputs_are_current(const Inputs *inputs)
     return true;
 }
 
-bool inputs_name_saved_query(const Inputs *inputs, const char *name)
+bool inputs_name_saved_query(Inputs *inputs, const char *name)
 {
-    for (guint i = 0; i < inputs->all->len; i++) {
-        const Input *input = &g_array_index(inputs->all, Input, i);
-        if (!input->table_fingerprint && same_name(input->name, name))
-            return true;
-    }
-    return false;
+    bool named = false;
+    pthread_mutex_lock(&inputs->lock);
+    for (guint i = 0; i < inputs->sought->len && !named; i++)
+        named = same_name(inputs->sought->pdata[i], name);
+    pthread_mutex_unlock(&inputs->lock);
+    return named;
 }
 
 int64_t inputs_mtime_ns(const Inputs *inputs)

@@ -16,7 +16,8 @@ SqlCatalog inputs_catalog(Inputs *inputs, Arena *arena, Job *job, Dispatch *disp
                           const char *own_name, const SqlSource *own);
 
 bool inputs_are_current(const Inputs *inputs);
-bool inputs_name_saved_query(const Inputs *inputs, const char *name);
+/* Safe even while they are being filled. */
+bool inputs_name_saved_query(Inputs *inputs, const char *name);
 int64_t inputs_mtime_ns(const Inputs *inputs);
 /* Of the tables that were found. */
 const char *inputs_notes(const Inputs *inputs);

@@ -105,8 +105,10 @@ static bool start_again(Query *query)
     if (query->counters.wrote &&
         (!query->request.fd_is_own || ftruncate(fd, 0) != 0 || lseek(fd, 0, SEEK_SET) != 0))
         return false;
+    pthread_mutex_lock(&query->lock);
     inputs_free(query->inputs);
     query->inputs = inputs_new(query->engine->store, query->engine->queries_dir);
+    pthread_mutex_unlock(&query->lock);
     g_string_truncate(query->plan, 0);
     query->counters.rows = 0;
     query->counters.steps_on_device = 0;
@@ -237,9 +239,12 @@ bool query_is_current(const Query *query)
     return inputs_are_current(query->inputs);
 }
 
-bool query_names_saved(const Query *query, const char *name)
+bool query_names_saved(Query *query, const char *name)
 {
-    return inputs_name_saved_query(query->inputs, name);
+    pthread_mutex_lock(&query->lock);
+    bool named = inputs_name_saved_query(query->inputs, name);
+    pthread_mutex_unlock(&query->lock);
+    return named;
 }
 
 int64_t query_inputs_mtime_ns(const Query *query)

@@ -16,7 +16,7 @@ struct Query {
     atomic_int steps, shards;
     int64_t queued_at;
 
-    pthread_mutex_t lock; /* for the next four, and job.account */
+    pthread_mutex_t lock; /* for the next four, job.account, and replacing inputs */
     pthread_cond_t finished;
     QueryState state;
     int64_t finished_at;

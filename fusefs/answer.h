@@ -42,7 +42,7 @@ void answer_fail(Answer *answer, const char *message);
 /* Makes the parts, if the engine has finished and they are not made yet. */
 void answer_collect(Answer *answer);
 
-/* These two are for finished answers. The first costs a stat of each input. */
+/* For a finished answer. Costs a stat of each input. */
 bool answer_is_current(const Answer *answer);
-/* Whether it was built on any of the saved queries in the NULL-terminated `names`. */
+/* Whether it is built, so far, on any of the saved queries in the NULL-terminated `names`. */
 bool answer_names_any(const Answer *answer, char *const *names);

@@ -38,9 +38,10 @@ struct Results {
 
     /* Runs and large results each hold a descriptor. Past these bounds a query that nobody waits
      * for starts later, and the result that was looked at longest ago is pending again. */
-    guint running, most_running, most_kept;
-    GQueue backlog; /* of questions */
-    GQueue kept;    /* of answers, through Answer.kept */
+    guint most_running, most_kept;
+    GPtrArray *running; /* of answers that the engine has, even if they have been dropped */
+    GQueue backlog;     /* of questions */
+    GQueue kept;        /* of answers, through Answer.kept */
 };
 
 static void forget_answer(void *data)
@@ -66,6 +67,7 @@ Results *results_new(Engine *engine, Scratch *scratch)
     results->answers = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, forget_answer);
     results->held = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     results->waiters = g_ptr_array_new();
+    results->running = g_ptr_array_new_with_free_func((GDestroyNotify)answer_unref);
     results->most_running = CLAMP(files.rlim_cur / 8, 1, MOST_RUNNING);
     results->most_kept = CLAMP(files.rlim_cur / 4, 1, G_MAXINT);
     return results;
@@ -74,6 +76,7 @@ Results *results_new(Engine *engine, Scratch *scratch)
 void results_free(Results *results)
 {
     g_queue_clear_full(&results->backlog, (GDestroyNotify)question_free);
+    g_ptr_array_unref(results->running);
     g_ptr_array_unref(results->waiters);
     g_hash_table_unref(results->held);
     g_hash_table_unref(results->answers);
@@ -127,9 +130,14 @@ static Answer *latest(Results *results, const Question *question)
     return answer;
 }
 
+static bool is_latest(const Results *results, const Answer *answer)
+{
+    return g_hash_table_lookup(results->answers, answer->question->key) == answer;
+}
+
 static void drop_if_latest(Results *results, const Answer *answer)
 {
-    if (g_hash_table_lookup(results->answers, answer->question->key) == answer)
+    if (is_latest(results, answer))
         g_hash_table_remove(results->answers, answer->question->key);
 }
 
@@ -159,16 +167,14 @@ static Answer *start(Results *results, const Question *question)
     if (results->stopped || (question->saved_name && !is_on_disk(results, question->saved_name)))
         return NULL;
     Answer *answer = add_answer(results, question);
-    if (answer_start(answer, run_finished)) {
-        answer_ref(answer); /* the engine's, until run_finished */
-        results->running++;
-    }
+    if (answer_start(answer, run_finished))
+        g_ptr_array_add(results->running, answer_ref(answer));
     return answer;
 }
 
 static void start_backlog(Results *results)
 {
-    while (results->running < results->most_running && results->backlog.length > 0) {
+    while (results->running->len < results->most_running && results->backlog.length > 0) {
         g_autoptr(Question) question = g_queue_pop_head(&results->backlog);
         if (!is_held(results, question) && !latest(results, question))
             start(results, question);
@@ -262,8 +268,7 @@ static void run_finished(Query *query, void *context)
 
     pthread_mutex_lock(&results->lock);
     latest(results, answer->question);
-    answer_unref(answer);
-    results->running--;
+    g_ptr_array_remove_fast(results->running, answer);
     start_backlog(results);
     pthread_cond_signal(&results->idle);
     pthread_mutex_unlock(&results->lock);
@@ -277,7 +282,7 @@ void results_stop(Results *results)
     unlock_and_wake(results, take_waiters(results, NULL, UINT64_MAX), NULL, ENOTCONN);
 
     pthread_mutex_lock(&results->lock);
-    while (results->running > 0)
+    while (results->running->len > 0)
         pthread_cond_wait(&results->idle, &results->lock);
     pthread_mutex_unlock(&results->lock);
 }
@@ -303,6 +308,19 @@ static GPtrArray *stalled_questions(Results *results)
     return questions;
 }
 
+/* Their answers could serve nobody who comes from now on, and might never end. */
+static void restart_runs_built_on(Results *results, const char *name)
+{
+    for (guint i = 0; i < results->running->len; i++) {
+        const Answer *answer = results->running->pdata[i];
+        if (!answer->finished && is_latest(results, answer) &&
+            query_names_saved(answer->query, name)) {
+            g_queue_push_tail(&results->backlog, question_copy(answer->question));
+            g_hash_table_remove(results->answers, answer->question->key);
+        }
+    }
+}
+
 void results_settle(Results *results, const char *name, const char *failure)
 {
     g_autoptr(Question) question = question_of_saved(name, FORMAT_CSV);
@@ -313,6 +331,7 @@ void results_settle(Results *results, const char *name, const char *failure)
         answer_fail(add_answer(results, question), failure);
     else
         g_queue_push_tail(&results->backlog, g_steal_pointer(&question));
+    restart_runs_built_on(results, name);
     start_backlog(results);
     g_autoptr(GPtrArray) stalled = stalled_questions(results);
     pthread_mutex_unlock(&results->lock);

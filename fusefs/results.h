@@ -28,8 +28,8 @@ void results_free(Results *results);
 
 /* The saved query `name` is being written: its answers are dropped and its runs cancelled. */
 void results_hold(Results *results, const char *name);
-/* Its file has been saved, and runs; or it has been removed. With a `failure`, the file could not
- * be saved, and that is its error. */
+/* Its file has been saved, and runs; or it has been removed. Runs that are built on it start again.
+ * With a `failure`, the file could not be saved, and that is its error. */
 void results_settle(Results *results, const char *name, const char *failure);
 /* Whether there is such a saved query, or soon will be. */
 bool results_knows(Results *results, const char *name);

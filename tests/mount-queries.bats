@@ -184,6 +184,30 @@ END
     eventually has_stat stats queries.running 0
 }
 
+has_planned() {
+    (($(stat_of "results/$1.stats" steps.total) > 0))
+}
+
+@test "rewriting or removing a query cancels the runs that are built on it" {
+    ask middle 'table BASE'
+    ask base "$ENDLESS"
+    ask top 'table middle'
+    cat results/top.csv results/top.tsv > "$SCRATCH/out" &
+    eventually is_parked $!
+    eventually has_planned top
+    ask base 'select 9 as n'
+    eventually has_ended $!
+    same "$(cat "$SCRATCH/out")" $'n\n9\nn\n9'
+
+    ask base "$ENDLESS"
+    ask top 'table middle'
+    eventually has_planned top
+    rm queries/base.sql
+    eventually has_stat results/top.stats state failed
+    contains "$(cat results/top.err)" BASE
+    eventually has_stat stats queries.running 0
+}
+
 @test "sed -i, cp -p, install and touch work on queries" {
     ask q 'select 1'
     sed -i s/1/2/ queries/q.sql
