@@ -8,7 +8,7 @@
 # make test-cluster shards on a real Ray cluster, in a network of its own; bench-cluster times them
 # make lint         formatting, static analysis and layering
 # make fuzz         each fuzz target for FUZZ_SECONDS
-# make bench        TPC-H at SCALE and the file benchmarks, beside other engines
+# make bench        times queryfs beside other engines; takes SCALE, PARTS and PEERS
 # make gpu-bundle   packs what is needed to test and time a card on another machine
 # make setup        installs what plain `make` needs; the targets from deb on do that themselves
 #
@@ -197,7 +197,7 @@ bench:
 	@$(SETUP) bench $(BUILD)/bench
 	@+$(AGAIN) $(BUILD)/queryfs
 	@$(BUILD)/bench/peers/bin/python tests/bench/main.py $(BUILD)/queryfs $(BUILD)/bench --scale $(SCALE) \
-		$(if $(PARTS),--parts '$(PARTS)')
+		$(if $(PARTS),--parts $(PARTS)) $(if $(PEERS),--peers $(PEERS))
 
 gpu-bundle: setup
 	$(if $(filter yes,$(CUDA)),,$(error the bundle needs CUDA 12.8 or later: set CUDA_HOME))

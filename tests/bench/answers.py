@@ -1,4 +1,4 @@
-"""Compares answers. Nothing is timed until its answer has been found right."""
+"""Compares answers. No time counts until its answer has been found right."""
 
 import csv
 import math
@@ -9,31 +9,41 @@ from itertools import zip_longest
 EXACT_PLACES = 6
 
 
-def read_rows(path, header):
+def read_rows(path):
     with open(path, newline="") as file:
-        return [row or [""] for row in csv.reader(file)][header:]
+        return [row or [""] for row in csv.reader(file)][1:]
 
 
 def as_text(rows):
     return [["" if value is None else str(value) for value in row] for row in rows]
 
 
-def same_value(got, expected):
+def places(number):
+    return -number.as_tuple().exponent
+
+
+def same_value(got, expected, short_quotients):
     try:
-        numbers = Decimal(got), Decimal(expected)
+        got_number, number = Decimal(got), Decimal(expected)
     except InvalidOperation:
         return got.strip() == expected.strip()  # the reference answers are trimmed
-    if all(-number.as_tuple().exponent <= EXACT_PLACES for number in numbers):
-        return numbers[0] == numbers[1]
-    return math.isclose(*numbers, rel_tol=1e-9)
+    if max(places(got_number), places(number)) <= EXACT_PLACES:
+        return got_number == number
+    last_place = 10.0 ** -max(places(got_number), 2) if short_quotients and places(number) > EXACT_PLACES else 0
+    return math.isclose(got_number, number, rel_tol=1e-9, abs_tol=last_place)
 
 
-def check(label, got, expected):
+def difference(got, expected, short_quotients=False):
+    """Describes the first wrong row, if there is one. SQL leaves a quotient's places to the engine, and
+    `short_quotients` accepts as few as two."""
     for number, (row, wanted) in enumerate(zip_longest(got, expected, fillvalue=[]), 1):
-        if len(row) != len(wanted) or not all(map(same_value, row, wanted)):
-            raise SystemExit(f"{label}: row {number} is {row}, and should be {wanted}")
+        pairs = zip(row, wanted, strict=True)
+        if len(row) != len(wanted) or not all(same_value(*pair, short_quotients) for pair in pairs):
+            return f"row {number} is {row}, and should be {wanted}"
+    return None
 
 
-def check_mount(label, mount, expected):
-    """Checks the result of the mount's last query."""
-    check(f"queryfs, {label}", read_rows(mount.result, header=True), expected)
+def check(label, result, expected):
+    """Ends the run unless the file that queryfs wrote is right."""
+    if fault := difference(read_rows(result), expected):
+        raise SystemExit(f"queryfs, {label}: {fault}")

@@ -1,12 +1,19 @@
 """The curve of time against memory.limit, for six queries that each hold most of lineitem at once."""
 
+import math
 import resource
+import shutil
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from statistics import geometric_mean
 
 import duckdb
-from answers import as_text, check, check_mount, read_rows
+from answers import as_text, check
+from bench import THREADS
+from peers import DuckDB
+from report import print_head, print_row
 
 LIMITS_MIB = [None, 1024, 256, 64]
 AT_ONCE, AT_ONCE_LIMIT_MIB = 32, 256
@@ -43,77 +50,89 @@ def summary(times):
     return f"{wall:.2f} / {cpu:.2f}"
 
 
-def peer_times(bench, queries, limit):
-    bench.peer.execute(f"set memory_limit = '{limit}MiB'" if limit else "reset memory_limit")
-    times = []
-    for sql in queries.values():
-        try:
-            times.append(timed(bench.ask_peer, sql, own_cpu_seconds))
-        except duckdb.OutOfMemoryException:
-            times.append(None)
-    bench.peer.execute("reset memory_limit")
-    return times
+def peer_times(bench, table, queries):
+    """Returns DuckDB's answers, and its times under each limit."""
+    answers, times = {}, {limit: [] for limit in LIMITS_MIB}
+    with tempfile.TemporaryDirectory(dir=bench.scratch) as folder:
+        peer = DuckDB(Path(folder), THREADS)
+        peer.load(table)
+        for name, sql in queries.items():
+            answers[name] = as_text(peer.ask(sql))
+        for limit in LIMITS_MIB:
+            if limit:
+                peer.ask(f"set memory_limit = '{limit}MiB'")
+            for sql in queries.values():
+                try:
+                    times[limit].append(timed(peer.ask, sql, own_cpu_seconds))
+                except duckdb.OutOfMemoryException:
+                    times[limit].append(None)
+    return answers, times
 
 
-def settings(limit):
-    return [f"memory.limit={limit}M"] if limit else []
+def mounted(bench, data, limit):
+    return bench.mounted(data, *([f"memory.limit={limit}M"] if limit else []))
 
 
-def print_curve(bench, queries, expected):
-    print("| Limit | DuckDB, wall / CPU s | queryfs, wall / CPU s | Spilled, MB | Peak resident, MiB |")
-    print("|---|--:|--:|--:|--:|")
+def print_curve(bench, table, queries, expected, theirs):
+    print_head("Limit", "DuckDB, wall / CPU s", "queryfs, wall / CPU s", "Spilled, MB", "Peak resident, MiB")
     for limit in LIMITS_MIB:
-        with bench.mounted(*settings(limit)) as mount:
-            mount.run(bench.touching_all_of("lineitem"))
-            ours = []
+        label, ours = f"{limit}M" if limit else "ample", []
+        with mounted(bench, table.path.parent, limit) as mount:
+            mount.run(table.touching_every_column())
             for name, sql in queries.items():
                 ours.append(timed(mount.run, sql, mount.cpu_seconds))
-                check_mount(f"{name} under {limit}M", mount, expected[name])
+                check(f"{name}, {label}", mount.result, expected[name])
             spilled, peak = int(mount.stat("spill.written_bytes")) / 1e6, mount.peak_mib()
-        theirs = peer_times(bench, queries, limit)
-        label = f"{limit}M" if limit else "ample"
-        print(f"| {label} | {summary(theirs)} | {summary(ours)} | {spilled:,.0f} | {peak:,.0f} |", flush=True)
+        print_row(label, summary(theirs[limit]), summary(ours), f"{spilled:,.0f}", f"{peak:,.0f}")
 
 
-def print_crowd(bench, queries, expected):
+def print_crowd(bench, table, queries, expected):
     names = [list(queries)[number % len(queries)] for number in range(AT_ONCE)]
-    with bench.mounted(*settings(AT_ONCE_LIMIT_MIB)) as mount, ThreadPoolExecutor(AT_ONCE) as shells:
-        mount.run(bench.touching_all_of("lineitem"))
+    with mounted(bench, table.path.parent, AT_ONCE_LIMIT_MIB) as mount, ThreadPoolExecutor(AT_ONCE) as shells:
+        mount.run(table.touching_every_column())
         began = time.perf_counter()
         results = list(shells.map(lambda job: mount.run(queries[job[1]], f"job{job[0]}"), enumerate(names)))
         seconds = time.perf_counter() - began
         for name, result in zip(names, results, strict=True):
-            check(f"{name}, in a crowd", read_rows(result, header=True), expected[name])
+            check(f"{name}, in a crowd", result, expected[name])
         print(
-            f"{AT_ONCE} of these written at once under {AT_ONCE_LIMIT_MIB}M all finish, right, in {seconds:.0f} s, "
-            f"with {mount.peak_mib():.0f} MiB resident at most."
+            f"- {AT_ONCE} of these written at once under {AT_ONCE_LIMIT_MIB}M all finish, right, in {seconds:.1f} s, "
+            f"with {mount.peak_mib():.0f} MiB resident at most.",
+            flush=True,
         )
 
 
-def print_tenfold(bench, expected):
-    """Ten copies of each row have the same distinct comments, so the answer is known."""
-    data = bench.scratch / "tenfold"
-    data.mkdir()
-    header, _, rows = bench.lineitem.read_bytes().partition(b"\n")
-    with open(data / "lineitem.csv", "wb") as file:
-        file.writelines([header, b"\n", *[rows] * 10])
+def write_copies(source, target, copies):
+    with open(source, "rb") as rows, open(target, "wb") as file:
+        header = rows.readline()
+        file.write(header)
+        for _ in range(copies):
+            rows.seek(len(header))
+            shutil.copyfileobj(rows, file, 1 << 20)
+
+
+def print_large_file(bench, table, expected):
+    """Copies of each row have the same distinct comments, so the answer is known."""
     limit = LIMITS_MIB[-1]
-    with bench.mounted(*settings(limit), data=data) as mount:
-        loading, _ = timed(mount.run, "select count(*) from lineitem", mount.cpu_seconds)
-        wall, cpu = timed(mount.run, QUERIES["distinct"], mount.cpu_seconds)
-        check_mount("ten times the file", mount, expected)
-        print(
-            f"On one file of {10 * len(rows) / 1e9:.1f} GB under {limit}M, loading takes {loading:.0f} s and the "
-            f"distinct count {wall:.1f} s ({cpu:.1f} s of CPU), with {mount.peak_mib():.0f} MiB resident at most."
-        )
-    (data / "lineitem.csv").unlink()
+    with tempfile.TemporaryDirectory(dir=bench.scratch) as data:
+        path = Path(data, table.path.name)
+        write_copies(table.path, path, math.ceil(10 / max(bench.scale, 1)))
+        with mounted(bench, data, limit) as mount:
+            loading = mount.seconds("select count(*) from lineitem")
+            wall, cpu = timed(mount.run, QUERIES["distinct"], mount.cpu_seconds)
+            check("the large file", mount.result, expected)
+            print(
+                f"- On one file of {path.stat().st_size / 1e9:.1f} GB under {limit}M, loading takes {loading:.1f} s "
+                f"and the distinct count {wall:.1f} s ({cpu:.1f} s of CPU), with {mount.peak_mib():.0f} MiB resident "
+                "at most."
+            )
 
 
 def time_memory(bench):
-    most = len(bench.peer.table("lineitem")) * 5 // 6
-    queries = {name: sql.format(most=most) for name, sql in QUERIES.items()}
-    expected = {name: as_text(bench.ask_peer(sql)) for name, sql in queries.items()}
-    print_curve(bench, queries, expected)
+    table = bench.suite("tpch").tables["lineitem"]
+    queries = {name: sql.format(most=table.rows * 5 // 6) for name, sql in QUERIES.items()}
+    expected, theirs = peer_times(bench, table, queries)
+    print_curve(bench, table, queries, expected, theirs)
     print()
-    print_crowd(bench, queries, expected)
-    print_tenfold(bench, expected["distinct"])
+    print_crowd(bench, table, queries, expected)
+    print_large_file(bench, table, expected["distinct"])

@@ -28,6 +28,11 @@ class Mount:
             raise SystemExit(path.with_suffix(".err").read_text()) from None
         return path
 
+    def seconds(self, sql):
+        began = time.perf_counter()
+        self.run(sql)
+        return time.perf_counter() - began
+
     def stat(self, key):
         return dict(line.split(" ", 1) for line in (self.root / "stats").read_text().splitlines())[key]
 
@@ -40,11 +45,11 @@ class Mount:
 
 
 @contextlib.contextmanager
-def mounted(program, scratch, threads, *settings, data):
+def mounted(program, data, scratch, *settings):
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
         root = Path(folder, "mount")
         root.mkdir()
-        usual = [f"storage.dir={folder}/storage", f"engine.threads={threads}", "engine.reuse=off", "engine.device=cpu"]
+        usual = [f"storage.dir={folder}/storage", "engine.reuse=off", "engine.device=cpu"]
         with subprocess.Popen([program, data, root, "-f", "-o", ",".join([*usual, *settings])]) as daemon:
             try:
                 while not root.is_mount():

@@ -77,5 +77,8 @@ bench)
     # Later releases of DuckDB download TPC-H's generator instead of carrying it.
     pip_pinned "$2/generator" duckdb==1.1.3
     pip_install "$2/peers" --upgrade duckdb duckdb-cli polars
+    for package in datafusion chdb tableauhyperapi; do
+        pip_install "$2/peers" --upgrade "$package" || echo "Going on without $package" >&2
+    done
     ;;
 esac
