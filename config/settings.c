@@ -77,7 +77,7 @@ static const Setting settings[] = {
     {GLOBAL("cluster", "max_in_flight", value_integer, cluster_max_in_flight), .initial = "auto",
      .zero_word = "auto", .least = 1, .most = 1 << 20,
      .meaning = "shards under way; auto is twice the workers"},
-    {GLOBAL("cluster", "python", value_text, cluster_python), .initial = "python3",
+    {GLOBAL("cluster", "python", value_program, cluster_python), .initial = "python3",
      .meaning = "a Python that has Ray"},
 
     {GLOBAL("debug", "refusals", value_integer, debug_refusals), .initial = "0", .most = 100,

@@ -166,6 +166,13 @@ bool value_path(const Setting *setting, const Assignment *assignment, void *reco
     return true;
 }
 
+bool value_program(const Setting *setting, const Assignment *assignment, void *record,
+                   GError **error)
+{
+    return (strchr(assignment->value, '/') ? value_path : value_text)(setting, assignment, record,
+                                                                      error);
+}
+
 static char **split_trimmed(const char *text, const char *separator)
 {
     char **items = g_strsplit(text, separator, -1);

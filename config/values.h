@@ -38,6 +38,7 @@ ValueParser value_seconds;     /* double */
 ValueParser value_text;        /* char * */
 ValueParser value_encoding;    /* char *, which iconv knows */
 ValueParser value_path;        /* char *, made absolute */
+ValueParser value_program;     /* char *: a name for the PATH, or else as value_path */
 ValueParser value_names;       /* char **, from names joined by + */
 ValueParser value_markers;     /* char **, from texts joined by commas */
 ValueParser value_column_type; /* an entry of TableSettings.types */

@@ -192,6 +192,11 @@ void arguments_clear(Arguments *arguments)
     g_ptr_array_unref(arguments->against);
 }
 
+bool arguments_have_option(const Arguments *arguments, const char *option)
+{
+    return g_ptr_array_find_with_equal_func(arguments->mount_options, option, g_str_equal, NULL);
+}
+
 void arguments_write_help(GString *out)
 {
     g_string_append_printf(

@@ -30,4 +30,6 @@ typedef struct {
 /* The caller clears `*arguments`, even after a failure. It points into `argv`. */
 bool arguments_parse(int argc, char **argv, Arguments *arguments, GError **error);
 void arguments_clear(Arguments *arguments);
+/* Whether -o had this option of the mount. */
+bool arguments_have_option(const Arguments *arguments, const char *option);
 void arguments_write_help(GString *out);

@@ -18,7 +18,7 @@ int command_worker(const Config *config);
 int command_report(const GError *error);
 /* A line for each setting that can have no effect on the engine's tables. The caller frees it. */
 char *command_warnings(const Config *config, Engine *engine);
-/* Opens the engine, and prints those warnings. Blocks the signals
- * that end a command, and stores them in `*endings`: the engine's threads inherit the mask, so that
- * the signals go to the caller's thread when it takes them up again. */
+/* Opens the engine, and prints those warnings. Blocks the signals that end a command, and stores
+ * them in `*endings`: the engine's threads inherit the mask, so that the signals go to the caller's
+ * thread when it takes them up again. */
 Engine *command_open_engine(const Config *config, sigset_t *endings, GError **error);

@@ -164,6 +164,27 @@ static const TreeEntry entries[] = {
     entry < entries + G_N_ELEMENTS(entries);                                                       \
     entry++
 
+bool tree_open(Tree *tree, Engine *engine, const char *storage_dir, GError **error)
+{
+    if (!(tree->scratch = scratch_new(storage_dir, error)))
+        return false;
+    tree->engine = engine;
+    tree->mounted_ns = g_get_real_time() * 1000;
+    tree->columns = columns_new(engine);
+    tree->results = results_new(engine, tree->scratch);
+    if (!(tree->saved = saved_new(engine, tree->scratch, tree->results, error)))
+        tree_close(tree);
+    return tree->saved;
+}
+
+void tree_close(Tree *tree)
+{
+    g_clear_pointer(&tree->saved, saved_free);
+    results_free(tree->results);
+    columns_free(tree->columns);
+    scratch_free(tree->scratch);
+}
+
 Place tree_root(void)
 {
     return (Place){.entry = &root_entry, .kind = PLACE_FOLDER, .inode = 1};

@@ -7,12 +7,17 @@
 
 typedef struct {
     Engine *engine;
+    Scratch *scratch;
     Results *results;
     Saved *saved;
     Columns *columns;
     int64_t mounted_ns;
     bool shared; /* other users may enter */
 } Tree;
+
+/* Fills all but `shared`. Every Place must have been cleared before tree_close. */
+bool tree_open(Tree *tree, Engine *engine, const char *storage_dir, GError **error);
+void tree_close(Tree *tree);
 
 typedef enum {
     PLACE_FOLDER,

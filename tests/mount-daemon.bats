@@ -120,6 +120,29 @@ as_nobody() {
     same "$(cat "$STORAGE/queries/q.sql")" 'select 1'
 }
 
+@test "after a lazy unmount it serves those who are still inside, and ends when they leave" {
+    enter_mount
+    ask slow "$ENDLESS"
+    fusermount3 -uz "$MNT"
+    same "$(tail -n 1 tables/crates/data.csv)" pear,2
+    cd /
+    eventually has_ended "$DAEMON"
+}
+
+@test "a daemon that was lazily unmounted leaves a newer mount alone, and is not held by its daemon" {
+    for ending in signal departure; do
+        enter_mount
+        old=$DAEMON
+        fusermount3 -uz "$MNT"
+        mount_data
+        if [[ $ending == signal ]]; then kill "$old"; else cd /; fi
+        eventually has_ended "$old"
+        wait "$old"
+        same "$(answer 'select 1 as n')" $'n\n1'
+        unmount_data
+    done
+}
+
 @test "two mounts share one storage folder" {
     mount_data
     first=$MNT first_daemon=$DAEMON
