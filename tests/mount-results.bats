@@ -162,6 +162,7 @@ holds_no_result_file() {
     echo plum,10 >> "$DATA/crates.csv"
     make -s
     same "$(cat report)" 18
+    sleep 0.02 # file times move in ticks, and make rebuilds nothing for a tie
     ask q 'select 1'
     make -s
     same "$(cat report)" 1
