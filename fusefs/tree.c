@@ -7,6 +7,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+enum { ALL_BUT_GROUP = 0604, EMPTY_GROUP = 65533 };
+
 typedef enum { NOWHERE, ROOT, TABLES, TABLE, COLUMNS, QUERIES, RESULTS } Folder;
 
 typedef enum { LISTED, UNLISTED, LISTED_UNLESS_ABSENT, LISTED_WHEN_READY } Listing;
@@ -320,8 +322,8 @@ static mode_t permissions_of(const Tree *tree, const Place *place, const Content
     if (place->kind == PLACE_SAVED)
         return 0644;
     /* tar archives an empty file without opening it if all may read it, so a pending result lacks
-     * one of the three read bits. */
-    return content ? 0444 : tree->shared ? 0604 : 0640;
+     * one of the three read bits: in a shared mount, that of a group with no members. */
+    return content ? 0444 : tree->shared ? ALL_BUT_GROUP : 0640;
 }
 
 int tree_stat(Tree *tree, const Place *place, const Content *content, struct stat *status)
@@ -335,11 +337,12 @@ int tree_stat(Tree *tree, const Place *place, const Content *content, struct sta
     struct stat file = {.st_size = content ? (off_t)content->size : 0,
                         .st_mtim = {mtime_ns / 1000000000, mtime_ns % 1000000000}};
     int error = place->file ? saved_file_stat(place->file, &file) : 0;
+    mode_t permissions = permissions_of(tree, place, content);
     *status = (struct stat){.st_ino = place->inode,
-                            .st_mode = type_of(place->kind) | permissions_of(tree, place, content),
+                            .st_mode = type_of(place->kind) | permissions,
                             .st_nlink = 1,
                             .st_uid = geteuid(),
-                            .st_gid = getegid(),
+                            .st_gid = permissions == ALL_BUT_GROUP ? EMPTY_GROUP : getegid(),
                             .st_size = file.st_size,
                             .st_blocks = (file.st_size + 511) / 512,
                             .st_atim = file.st_mtim,

@@ -57,21 +57,35 @@ mount_in_background() {
     same "$(answer 'select 1 as n')" $'n\n1'
 }
 
+# as_nobody GROUP COMMAND: in the working folder, since the folders above it are root's alone.
 as_nobody() {
-    setpriv --reuid=65534 --regid=65534 --clear-groups "$@"
+    setpriv --reuid=65534 --regid="$1" --clear-groups sh -c "$2"
 }
 
-@test "another user is refused; with allow_other they may read and not write" {
-    if ((EUID != 0)) || ! command -v setpriv; then
-        skip 'needs root and setpriv'
-    fi
+@test "by default another user is refused" {
+    ((EUID == 0)) || skip 'needs root'
     enter_mount
-    run ! as_nobody cat README
-    contains "$output" 'Permission denied'
-    unmount_data
+    ask q 'select 1'
+    for attempt in ls 'cat README' 'cat results/q.csv' 'stat queries/q.sql' ': > queries/r.sql'; do
+        run ! as_nobody 0 "$attempt"
+        contains "$output" 'Permission denied'
+    done
+}
+
+@test "with allow_other the permission bits hold: others read everything, and change nothing" {
+    ((EUID == 0)) || skip 'needs root'
     enter_mount -o allow_other
-    as_nobody cat tables/crates/data.csv | cmp - "$DATA/crates.csv"
-    run ! as_nobody touch queries/q.sql
+    for group in 65534 "$(id -g)"; do
+        echo "fig,$group" >> "$DATA/crates.csv" # so that the results are pending
+        as_nobody "$group" 'cat tables/crates/data.csv' | cmp - "$DATA/crates.csv"
+        ask q "select $group as n"
+        same "$(as_nobody "$group" 'cat results/q.tsv results/q.csv queries/q.sql' | grep -c "$group")" 3
+        for change in ': > queries/r.sql' ': >> queries/q.sql' 'rm -f queries/q.sql' 'test -w queries' \
+            'mv queries/q.sql queries/r.sql' 'touch queries/q.sql' 'chmod 666 queries/q.sql'; do
+            run ! as_nobody "$group" "$change"
+        done
+        same "$(cat queries/*)" "select $group as n"
+    done
 }
 
 @test "after a remount queries are kept, pending, and run when opened" {
