@@ -110,6 +110,13 @@ static bool quoting_helps(Parser parser, const Token *word, const Token *culprit
     return helps;
 }
 
+#define HINT_TABLES "in a mount, tables/ lists the tables, and tables/NAME/schema.csv their columns"
+
+static bool precedes_table(const Token *token)
+{
+    return token->kind == TOKEN(FROM) || token->kind == TOKEN(JOIN) || token->kind == TOKEN(TABLE);
+}
+
 static const char *syntax_hint(const Parser *parser, const Token *culprit)
 {
     const Tokens *tokens = parser->tokens;
@@ -126,10 +133,15 @@ static const char *syntax_hint(const Parser *parser, const Token *culprit)
         if (token_is(tokens, token, "top"))
             return "write LIMIT n at the end of the query";
     }
+    if (culprit == tokens->items && token_is(tokens, culprit, "describe"))
+        return HINT_TABLES;
     if (culprit == tokens->items)
         return "a query starts with SELECT, WITH or VALUES";
-    if (culprit->kind == TOKEN(SCONST) && culprit[-1].kind == TOKEN(FROM))
+    if (culprit->kind == TOKEN(SCONST) && precedes_table(culprit - 1))
         return "a table is named after its file, with no ending and no single quotes";
+    if ((culprit->kind == TOKEN(ICONST) && precedes_table(culprit - 1)) ||
+        ((culprit->kind == '-' || culprit->kind == '/') && precedes_table(culprit - 2)))
+        return "a name that starts with a digit or holds - or / needs quotes, as in \"2024/sales\"";
     return NULL;
 }
 
@@ -165,7 +177,8 @@ static bool check_statements(const Parser *parser, const PgQuery__ParseResult *t
     if (statement->stmt->node_case == SYNTAX(SELECT_STMT))
         return true;
     g_autofree char *word = g_ascii_strup(source->text + first->start, first->end - first->start);
-    return place_error(error, place, hint, "%s is not supported",
+    return place_error(error, place, first->kind == TOKEN(SHOW) ? HINT_TABLES : hint,
+                       "%s is not supported",
                        first->kind == TOKEN(WITH) ? "changing a table" : word);
 }
 

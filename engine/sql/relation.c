@@ -161,10 +161,14 @@ static _Noreturn void fail_no_relation(const Scope *scope, Site site, const char
     for (guint i = 0; i < known->len; i++)
         ARRAY_PUSH(arena, names, known->pdata[i]);
     const char *hint = hint_nearest(arena, arena_strndup(arena, name, strcspn(name, ".")), names);
+    for (guint i = 0; strchr(name, '.') && i < known->len; i++)
+        if (names_match(known->pdata[i], name))
+            hint = arena_printf(arena, "a name with a dot needs double quotes: \"%s\"", name);
     bind_fail(site,
-              hint ? hint
-                   : "a table is named after its file, without the ending; quote an odd name, as "
-                     "in \"sales-2024\"",
+              hint
+                  ? hint
+                  : "a table is a .csv or .tsv file or a folder of them, named without the ending; "
+                    "quote an odd name, as in \"2024/sales\"",
               "no table or saved query \"%s\"", name);
 }
 
