@@ -183,3 +183,20 @@ refuses() {
     save queryfs.conf '[table t]\ntype.code = integer\n'
     same "$(answer 'select sum(code) as total from t')" $'total\n15'
 }
+
+@test "a workbook or a compressed file under the name of a plain one is called what it is" {
+    save shed.csv 'PK\x03\x04\x14\x00"\xff'
+    refuses 'table shed' shed.csv .xlsx 'save it as CSV'
+    save shed.csv '\xd0\xcf\x11\xe0\xa1\xb1'
+    refuses 'table shed' '.xls '
+    echo tool | gzip > "$DATA/shed.csv"
+    refuses 'table shed' 'ending .csv.gz'
+    echo tool | zstd > "$DATA/shed.csv"
+    refuses 'table shed' 'ending .csv.zst'
+}
+
+@test "a table whose name has a dot is found with quotes, as the message says" {
+    save shed.v2.csv 'tool\nsaw\n'
+    refuses 'table shed.v2' 'needs double quotes: "shed.v2"'
+    gives 'table "shed.v2"' saw
+}

@@ -83,10 +83,28 @@ static char announced_delimiter(Text text)
     return *rest == '\n' || *rest == '\r' ? at[4] : '\0';
 }
 
+/* Else the message would be about an encoding, and no setting would help. */
+static bool check_signature(const Top *top, GError **error)
+{
+    static const struct {
+        const char *start, *what, *hint;
+    } others[] = {
+        {"PK\x03\x04", "a zip archive, such as an .xlsx workbook", "unpack it, or save it as CSV"},
+        {"\xd0\xcf\x11\xe0", "an Office document, such as an .xls workbook", "save it as CSV"},
+        {"\x1f\x8b\x08", "compressed with gzip", "give it the ending .csv.gz"},
+        {"\x28\xb5\x2f\xfd", "compressed with zstd", "give it the ending .csv.zst"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        if (g_str_has_prefix(top->bytes, others[i].start))
+            return csv_fail(top->source, 1, error, "this is not text: it is %s\nhint: %s",
+                            others[i].what, others[i].hint);
+    return true;
+}
+
 static bool skip_preamble(Top *top, char *delimiter, GError **error)
 {
     const TableSettings *settings = top->source->settings;
-    if (!top_fill(top, SAMPLE_BYTES, error))
+    if (!top_fill(top, SAMPLE_BYTES, error) || !check_signature(top, error))
         return false;
     if (g_str_has_prefix(top->bytes, "\ufeff"))
         top->begin += strlen("\ufeff");
