@@ -34,6 +34,9 @@ typedef enum {
     REQUEST_TASK,    /* for engine_serve: `text` is what a coordinator sent */
 } RequestKind;
 
+/* A caller need read no more of a text: the engine refuses far less, and names its limit. */
+enum { QUERY_TEXT_ENOUGH = 16 << 20 };
+
 /* query_start copies the strings. */
 typedef struct {
     RequestKind kind;

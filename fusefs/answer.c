@@ -1,13 +1,12 @@
 /* Hands a question to the engine, and turns what comes back into files. */
 #include "fusefs/answer.h"
 
+#include "fusefs/log.h"
+
 #include <fcntl.h>
 #include <string.h>
 #include <syslog.h>
 #include <unistd.h>
-
-/* Far more than the engine accepts, so that it is the engine that refuses, naming its limit. */
-enum { LONGEST_TEXT = 16 << 20 };
 
 static int64_t nanoseconds(struct timespec time)
 {
@@ -65,7 +64,7 @@ static char *read_saved_text(Answer *answer, size_t *length, GError **error)
     ssize_t got = -1;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 && fstat(fd, &answer->text_file) == 0) {
-        size_t wanted = MIN(answer->text_file.st_size, LONGEST_TEXT);
+        size_t wanted = MIN(answer->text_file.st_size, QUERY_TEXT_ENOUGH);
         text = g_malloc0(wanted + 1);
         got = read(fd, text, wanted);
     }
@@ -84,15 +83,20 @@ static char *label_of(const Question *question)
     return g_strconcat("tables/", question->table, NULL);
 }
 
+static Content *text_part(const char *text, int64_t mtime_ns)
+{
+    return content_from_text(text, strlen(text), mtime_ns);
+}
+
 void answer_fail(Answer *answer, const char *message)
 {
     g_autofree char *label = label_of(answer->question);
     g_autofree char *line = g_strdup_printf("%s: %s\n", label, message);
     int64_t now = g_get_real_time() * 1000;
-    syslog(LOG_ERR, "%s: %s", label, message);
+    log_lines(LOG_ERR, line);
     answer->text_file = stat_text_file(answer);
-    answer->parts[PART_ERROR] = content_from_text(line, strlen(line), now);
-    answer->parts[PART_PLAN] = content_from_text("", 0, now);
+    answer->parts[PART_ERROR] = text_part(line, now);
+    answer->parts[PART_PLAN] = text_part("", now);
     answer->finished = true;
 }
 
@@ -123,11 +127,6 @@ bool answer_start(Answer *answer, void (*finished)(Query *query, void *answer))
                             .context = answer};
     answer->query = query_start(answer->engine, &request);
     return true;
-}
-
-static Content *text_part(const char *text, int64_t mtime_ns)
-{
-    return content_from_text(text, strlen(text), mtime_ns);
 }
 
 void answer_collect(Answer *answer)

@@ -149,15 +149,28 @@ static bool take_operands(Parser *parser, GError **error)
     if (command != COMMAND_MOUNT)
         g_ptr_array_remove_index(operands, 0);
     guint wanted = command == COMMAND_WORKER ? 1 : 2;
+    bool takes_sql = command == COMMAND_RUN || command == COMMAND_EXPLAIN;
+    if (command == COMMAND_MOUNT && operands->len != wanted)
+        return error_set(error, ERROR_SETTING, "usage: %s, or %s", commands[command].usage,
+                         commands[COMMAND_RUN].usage);
     if (command == COMMAND_AUDIT ? operands->len < wanted : operands->len != wanted)
         return error_set(error, ERROR_SETTING, "usage: %s%s", commands[command].usage,
-                         command != COMMAND_MOUNT && operands->len > 2 ? ", with the SQL in quotes"
-                                                                       : "");
+                         takes_sql && operands->len > wanted ? ", with the SQL in quotes" : "");
     arguments->data_dir = operands->pdata[0];
     arguments->operand = operands->pdata[wanted - 1];
     for (guint i = 1; i < operands->len; i++)
         g_ptr_array_add(arguments->files, operands->pdata[i]);
+    if (takes_sql && g_str_has_suffix(arguments->operand, ".sql") &&
+        g_file_test(arguments->operand, G_FILE_TEST_EXISTS))
+        return error_set(error, ERROR_SETTING, "to read the SQL from a file, write: - < %s",
+                         arguments->operand);
+    return true;
+}
 
+static bool options_suit_command(const Parser *parser, GError **error)
+{
+    const Arguments *arguments = parser->arguments;
+    Command command = arguments->command;
     if (command != COMMAND_AUDIT && parser->for_audit)
         return error_set(error, ERROR_SETTING, "%s is only for `queryfs audit`", parser->for_audit);
     if (command != COMMAND_RUN && parser->for_run)
@@ -181,7 +194,8 @@ bool arguments_parse(int argc, char **argv, Arguments *arguments, GError **error
     g_autoptr(GPtrArray) operands = g_ptr_array_new();
     Parser parser = {.arguments = arguments, .operands = operands};
     return take_words(&parser, argc, argv, error) &&
-           (arguments->command >= COMMAND_HELP || take_operands(&parser, error));
+           (arguments->command >= COMMAND_HELP ||
+            (take_operands(&parser, error) && options_suit_command(&parser, error)));
 }
 
 void arguments_clear(Arguments *arguments)

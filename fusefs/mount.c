@@ -9,6 +9,7 @@
 #include "fusefs/session.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <syslog.h>
 #include <unistd.h>
@@ -63,11 +64,22 @@ static bool mount_and_serve(Daemon *daemon, const sigset_t *endings, GError **er
     return ending >= 0 || error_from_errno(error, "serve", mountpoint);
 }
 
+static void warn_if_empty(Engine *engine, const char *data_dir)
+{
+    g_autoptr(GPtrArray) tables = engine_table_names(engine);
+    if (tables->len == 0)
+        fprintf(
+            stderr,
+            "queryfs: %s has no tables yet: they are .csv and .tsv files, and folders of them\n",
+            data_dir);
+}
+
 static bool serve_tree(Daemon *daemon, Engine *engine, const sigset_t *endings, GError **error)
 {
     Mount *mount = &daemon->session.mount;
     if (!tree_open(&mount->tree, engine, daemon->config->storage_dir, error))
         return false;
+    warn_if_empty(engine, daemon->config->data_dir);
     mount->nodes = nodes_new();
     bool served = mount_and_serve(daemon, endings, error);
     nodes_free(mount->nodes);

@@ -98,8 +98,9 @@ static bool is_folder(const char *path, GError **error)
     if (g_file_test(path, G_FILE_TEST_EXISTS))
         errno = ENOTDIR;
     return error_set(error, ERROR_IO,
-                     "cannot mount on %s: %s\nhint: make an empty folder to mount on", path,
-                     g_strerror(errno));
+                     "cannot mount on %s: %s\nhint: make an empty folder to mount on; `queryfs run "
+                     "DATA_DIR SQL` needs none",
+                     path, g_strerror(errno));
 }
 
 /* Hidden files, such as .gitkeep, do not count. */

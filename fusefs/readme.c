@@ -34,6 +34,7 @@ void readme_write(Engine *engine, GString *out)
         "tables/NAME/schema.csv    the columns, their types and what was guessed\n"
         "tables/NAME/head.csv      the first ten rows; data.csv has all of them\n"
         "tables/NAME/columns/COL   one column, a value on each line\n"
+        "tables/NAME/error         why one of those gave \"Input/output error\"\n"
         "queries/NAME.sql          one SELECT, in PostgreSQL's dialect; runs when saved\n"
         "results/NAME.csv          the answer; NAME.txt, NAME.tsv and NAME.jsonl open too\n"
         "results/NAME.err          why it failed\n"
@@ -43,7 +44,8 @@ void readme_write(Engine *engine, GString *out)
         "stats                     memory, caches and queries\n"
         "\n"
         "Opening a result waits for it. Results follow the files as they change, and a\n"
-        "query can name another query as a table. To unmount: fusermount3 -u FOLDER.\n"
+        "query can name another query as a table. When a hint names queryfs.conf, make\n"
+        "that file beside your CSV files. To unmount, leave and: fusermount3 -u FOLDER.\n"
         "More: man queryfs, man queryfs-sql, man 5 queryfs, man queryfs.conf.\n",
         quoted);
 }

@@ -12,7 +12,6 @@
 enum {
     TICK_MS = 50,
     CANCEL_MS = 500, /* a query that is blocked on a full pipe never notices that it is cancelled */
-    LONGEST_TEXT = 16 << 20, /* the engine refuses far less, and names its limit */
 };
 
 static GString *read_sql(const char *operand, GError **error)
@@ -21,7 +20,8 @@ static GString *read_sql(const char *operand, GError **error)
         return g_string_new(operand);
     g_autoptr(GString) text = g_string_new(NULL);
     char bytes[BUFSIZ];
-    for (size_t got; text->len < LONGEST_TEXT && (got = fread(bytes, 1, sizeof bytes, stdin)) > 0;)
+    for (size_t got;
+         text->len < QUERY_TEXT_ENOUGH && (got = fread(bytes, 1, sizeof bytes, stdin)) > 0;)
         g_string_append_len(text, bytes, (gssize)got);
     if (!ferror(stdin))
         return g_steal_pointer(&text);

@@ -15,6 +15,7 @@ setup() {
 }
 
 @test "wrong usage is status 2, and says what is wrong" {
+    touch "$SCRATCH/q.sql"
     while IFS='|' read -r words message; do
         read -ra arguments <<< "$words"
         run -2 "$QUERYFS" "${arguments[@]}"
@@ -23,6 +24,7 @@ setup() {
 |usage: queryfs DATA_DIR MOUNTPOINT
 run $DATA|usage: queryfs run DATA_DIR SQL
 run $DATA select 1|with the SQL in quotes
+run $DATA $SCRATCH/q.sql|- < $SCRATCH/q.sql
 run $DATA x --format xml|csv, tsv, jsonl or txt
 run $DATA x --frobnicate|unknown option --frobnicate
 run $DATA x -o|-o needs a value

@@ -23,6 +23,14 @@ mount_in_background() {
     [[ -f $STORAGE/queries/answer.sql ]]
 }
 
+@test "a data folder with no tables is mounted, with a word on what a table is" {
+    mv "$DATA"/crates.{csv,txt}
+    rm "$DATA/ids.csv"
+    run -0 mount_in_background
+    contains "$output" 'no tables' .csv
+    is_mounted
+}
+
 @test "a failure to start is reported, with or without -f" {
     touch "$SCRATCH/file"
     for mode in -f -orw; do
