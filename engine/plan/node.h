@@ -149,7 +149,8 @@ struct Node {
 
     JoinKind join;
     Column *mark;
-    bool build_left;  /* which input becomes the table; never for SINGLE */
+    Expr *guard;     /* as bound, of a subquery: it is of no account where this is false; or NULL */
+    bool build_left; /* which input becomes the table; never for SINGLE */
     bool is_subquery; /* set by the optimiser: the user wrote no join, and expects the left's order
                        */
 

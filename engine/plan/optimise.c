@@ -24,6 +24,8 @@ typedef enum {
     PASS_DECORRELATE,
     PASS_DISTINCT,
     PASS_ESTIMATE,
+    PASS_GUARD_SUBQUERIES,
+    PASS_GUARD_KEYS,
 } PassId;
 
 static const struct {
@@ -50,10 +52,13 @@ static const struct {
     [PASS_DECORRELATE] = {pass_decorrelate, NULL},
     [PASS_DISTINCT] = {pass_distinct, NULL},
     [PASS_ESTIMATE] = {pass_estimate, NULL},
+    [PASS_GUARD_SUBQUERIES] = {pass_guard_subqueries, NULL},
+    [PASS_GUARD_KEYS] = {pass_guard_keys, NULL},
 };
 
 /* clang-format off */
 static const PassId SCHEDULE[] = {
+    PASS_GUARD_SUBQUERIES,
     /* Filter first: decorrelation may have to store the outer rows of a subquery. */
     PASS_INLINE, PASS_FOLD, PASS_FACTOR, PASS_OUTER_JOINS, PASS_PUSHDOWN, PASS_SEMI_JOINS, PASS_PRUNE,
     PASS_LIFT, PASS_DECORRELATE, PASS_DISTINCT,
@@ -62,7 +67,7 @@ static const PassId SCHEDULE[] = {
     PASS_PUSHDOWN, PASS_SEMI_JOINS, PASS_PRUNE,
     /* The rest goes by cost. */
     PASS_JOIN_ORDER, PASS_ESTIMATE, PASS_WEIGH, PASS_RESTRICT, PASS_GROUP_EARLY, PASS_UNGROUP,
-    PASS_FETCH_LATE, PASS_PRUNE, PASS_ESTIMATE, PASS_LEADERS,
+    PASS_FETCH_LATE, PASS_GUARD_KEYS, PASS_INLINE, PASS_PRUNE, PASS_ESTIMATE, PASS_LEADERS,
 };
 /* clang-format on */
 

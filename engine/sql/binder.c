@@ -159,6 +159,12 @@ Expr *make_is_null(Site site, Expr *value)
     return make(site, EXPR_IS_NULL, TYPE(BOOLEAN), EXPRS(settle(site, value)));
 }
 
+Expr *make_is_true(Site site, Expr *condition)
+{
+    return make(site, EXPR_COALESCE, TYPE(BOOLEAN),
+                EXPRS(condition, make_exact(site, TYPE(BOOLEAN), false)));
+}
+
 Expr *make_junction(Site site, ExprKind kind, ExprList conditions)
 {
     if (conditions.count == 0)

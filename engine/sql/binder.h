@@ -77,6 +77,8 @@ Expr *make_text(Site site, const char *text);
 Expr *make_null(Site site, Type type);
 Expr *make_not(Site site, Expr *condition);
 Expr *make_is_null(Site site, Expr *value);
+/* `condition`, with false in place of NULL. */
+Expr *make_is_true(Site site, Expr *condition);
 /* EXPR_AND or EXPR_OR of any number of conditions. */
 Expr *make_junction(Site site, ExprKind kind, ExprList conditions);
 /* With no `otherwise`, it is NULL. */

@@ -159,6 +159,9 @@ static const char *respell(Speller *speller, const Token *token)
     if (token->kind == ',' && in_select_list && token[1].kind == TOKEN(FROM) &&
         token[2].kind != ',' && token[2].kind != TOKEN(FROM))
         return "";
+    if (token->kind == TOKEN(SELECT) && token[-2].kind == TOKEN(EXISTS) &&
+        token[1].kind == TOKEN(FROM))
+        return "select 1";
     if (token->kind == TOKEN(NCHAR) && token->end - token->start == 1) /* N'text' */
         return "";
     if (IS_ANY(speller, token, "try_cast") && token[1].kind == '(')

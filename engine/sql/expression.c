@@ -24,15 +24,42 @@ static Expr *bind_constant(const Scope *scope, const PgQuery__AConst *syntax)
     }
 }
 
+static Expr *bind_guarded(const Scope *scope, Guard *guard, const Syntax *syntax)
+{
+    Expr *expr = bind_expr(scope, syntax);
+    guard_apply(guard);
+    return expr;
+}
+
+/* The result, for where `condition` is the first that is true. The guard is left for the others. */
+static Expr *bind_branch(const Scope *scope, Guard *guard, Expr *condition, const Syntax *syntax)
+{
+    guard_require(guard, condition, true);
+    Expr *result = bind_guarded(scope, guard, syntax);
+    guard->open.count--;
+    guard_require(guard, condition, false);
+    return result;
+}
+
+static void add_term(Guard *guard, ExprKind kind, ExprList *terms, Expr *term)
+{
+    ARRAY_PUSH(guard->site.binder->arena, *terms, term);
+    guard_apply(guard);
+    guard_require(guard, kind == EXPR_AND ? make_not(guard->site, term) : term, false);
+}
+
 static Expr *bind_logic(const Scope *scope, const PgQuery__BoolExpr *syntax)
 {
     Site site = site_at(scope, syntax->location);
-    ExprList args = bind_exprs(scope, syntax->args, syntax->n_args);
-    ARRAY_EACH (arg, args)
-        *arg = as_condition(site, *arg, "what AND, OR or NOT takes");
-    if (syntax->boolop == BOOL_OP(NOT))
-        return make_not(site, args.items[0]);
-    return make_junction(site, syntax->boolop == BOOL_OP(AND) ? EXPR_AND : EXPR_OR, args);
+    ExprKind kind = syntax->boolop == BOOL_OP(AND) ? EXPR_AND : EXPR_OR;
+    Guard guard = guard_begin(scope, site);
+    ExprList terms = {0};
+    for (size_t i = 0; i < syntax->n_args; i++)
+        add_term(
+            &guard, kind, &terms,
+            as_condition(site, bind_expr(scope, syntax->args[i]), "what AND, OR or NOT takes"));
+    return syntax->boolop == BOOL_OP(NOT) ? make_not(site, terms.items[0])
+                                          : make_junction(site, kind, terms);
 }
 
 static Expr *bind_case(const Scope *scope, const PgQuery__CaseExpr *syntax)
@@ -40,18 +67,19 @@ static Expr *bind_case(const Scope *scope, const PgQuery__CaseExpr *syntax)
     Arena *arena = scope->binder->arena;
     Site site = site_at(scope, syntax->location);
     Expr *subject = syntax->arg ? bind_expr(scope, syntax->arg) : NULL;
+    Guard guard = guard_begin(scope, site);
     ExprList args = {0}, results = {0};
     for (size_t i = 0; i < syntax->n_args; i++) {
         const PgQuery__CaseWhen *branch = syntax->args[i]->case_when;
-        Expr *when = subject ? compare(site_at(scope, branch->location), EXPR_EQUAL, subject,
-                                       bind_expr(scope, branch->expr))
-                             : as_condition(site, bind_expr(scope, branch->expr), "WHEN");
+        Expr *when = bind_guarded(scope, &guard, branch->expr);
+        when = subject ? compare(site_at(scope, branch->location), EXPR_EQUAL, subject, when)
+                       : as_condition(site, when, "WHEN");
         ARRAY_PUSH(arena, args, when);
         ARRAY_PUSH(arena, args, NULL);
-        ARRAY_PUSH(arena, results, bind_expr(scope, branch->result));
+        ARRAY_PUSH(arena, results, bind_branch(scope, &guard, when, branch->result));
     }
     ARRAY_PUSH(arena, results,
-               syntax->defresult ? bind_expr(scope, syntax->defresult)
+               syntax->defresult ? bind_guarded(scope, &guard, syntax->defresult)
                                  : make_null(site, TYPE(NULL)));
     Type type = unify(site, results, "mix");
     for (size_t i = 0; i < syntax->n_args; i++)
@@ -81,9 +109,7 @@ static Expr *bind_boolean_test(const Scope *scope, const PgQuery__BooleanTest *s
     PgQuery__BoolTestType test = syntax->booltesttype;
     if (test == BOOL_TEST(IS_FALSE) || test == BOOL_TEST(IS_NOT_FALSE))
         value = make_not(site, value);
-    value = test >= BOOL_TEST(IS_UNKNOWN)
-                ? make_is_null(site, value)
-                : CALL(site, "coalesce", value, make_exact(site, TYPE(BOOLEAN), false));
+    value = test >= BOOL_TEST(IS_UNKNOWN) ? make_is_null(site, value) : make_is_true(site, value);
     bool negated = test == BOOL_TEST(IS_NOT_TRUE) || test == BOOL_TEST(IS_NOT_FALSE) ||
                    test == BOOL_TEST(IS_NOT_UNKNOWN);
     return negated ? make_not(site, value) : value;
@@ -119,6 +145,26 @@ static _Noreturn void fail_no_function(Site site, const char *name)
               name);
 }
 
+static Expr *bind_coalesce(const Scope *scope, Site site, const char *name, Syntax *const *syntaxes,
+                           size_t count)
+{
+    Guard guard = guard_begin(scope, site);
+    ExprList args = {0};
+    for (size_t i = 0; i < count; i++) {
+        ARRAY_PUSH(scope->binder->arena, args, bind_guarded(scope, &guard, syntaxes[i]));
+        guard_require(&guard, make_is_null(site, args.items[i]), true);
+    }
+    return function_call(site, name, args);
+}
+
+static Expr *bind_if(const Scope *scope, Site site, const char *name, Syntax *const *syntaxes)
+{
+    Expr *condition = as_condition(site, bind_expr(scope, syntaxes[0]), "the first argument");
+    Guard guard = guard_begin(scope, site);
+    Expr *then = bind_branch(scope, &guard, condition, syntaxes[1]);
+    return CALL(site, name, condition, then, bind_guarded(scope, &guard, syntaxes[2]));
+}
+
 static Expr *bind_call(const Scope *scope, const PgQuery__FuncCall *syntax)
 {
     Site site = site_at(scope, syntax->location);
@@ -141,6 +187,10 @@ static Expr *bind_call(const Scope *scope, const PgQuery__FuncCall *syntax)
         bind_fail(site, NULL, "%s is not an aggregate, so it takes no %s", name, extra);
     if (is_window)
         return bind_window_function(scope, name, syntax);
+    if (name_among(name, "ifnull nvl"))
+        return bind_coalesce(scope, site, name, syntax->args, syntax->n_args);
+    if (name_among(name, "if iif") && syntax->n_args == 3)
+        return bind_if(scope, site, name, syntax->args);
     return function_call(site, name, bind_exprs(scope, syntax->args, syntax->n_args));
 }
 
@@ -207,9 +257,8 @@ static Expr *bind_by_kind(const Scope *scope, const Syntax *syntax)
     case SYNTAX(FUNC_CALL):
         return bind_call(scope, syntax->func_call);
     case SYNTAX(COALESCE_EXPR):
-        return function_call(
-            site_at(scope, syntax->coalesce_expr->location), "coalesce",
-            bind_exprs(scope, syntax->coalesce_expr->args, syntax->coalesce_expr->n_args));
+        return bind_coalesce(scope, site_in(scope, syntax), "coalesce", syntax->coalesce_expr->args,
+                             syntax->coalesce_expr->n_args);
     case SYNTAX(MIN_MAX_EXPR):
         return function_call(
             site_at(scope, syntax->min_max_expr->location),
@@ -268,14 +317,15 @@ Expr *bind_truth(const Scope *scope, const Syntax *syntax, bool truth)
         return truth ? condition : make_not(site, condition);
     }
     const PgQuery__BoolExpr *logic = syntax->bool_expr;
+    ExprKind kind = (logic->boolop == BOOL_OP(AND)) == truth ? EXPR_AND : EXPR_OR;
+    Guard guard = guard_begin(scope, site);
     ExprList terms = {0};
     bind_descend(site);
     for (size_t i = 0; i < logic->n_args; i++)
-        ARRAY_PUSH(scope->binder->arena, terms,
-                   bind_truth(scope, logic->args[i], truth != (logic->boolop == BOOL_OP(NOT))));
+        add_term(&guard, kind, &terms,
+                 bind_truth(scope, logic->args[i], truth != (logic->boolop == BOOL_OP(NOT))));
     bind_ascend(site);
-    return make_junction(site, (logic->boolop == BOOL_OP(AND)) == truth ? EXPR_AND : EXPR_OR,
-                         terms);
+    return make_junction(site, kind, terms);
 }
 
 void bind_conjuncts(const Scope *scope, const Syntax *syntax, ConjunctSink *sink, void *context)

@@ -123,6 +123,7 @@ static void add_to_join(void *context, Site site, NodeList subqueries, Expr *con
         return;
     }
     if (subqueries.count > 0) {
+        guard_remove_all(subqueries); /* which may read either side */
         int side = stage_reads(subqueries, column_set(site, sides[1]));
         if (side == 1 && join->node->join == JOIN_FULL &&
             stage_reads(subqueries, column_set(site, sides[0])))

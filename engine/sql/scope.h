@@ -8,6 +8,7 @@
  *   grouping.c    its GROUP BY                  aggregate.c   its aggregates
  *   set.c         UNION and its kin, VALUES     window*.c     its window functions
  *   series.c      generate_series               scope.c       its names
+ *   stage.c       the nodes of its clauses      guard.c       the rows that want a subquery
  *
  * Every clause is bound over the columns of FROM, with each aggregate standing as a column. If the
  * query turns out to be grouped, what lies above the grouping is then rewritten over the keys. */
@@ -124,6 +125,21 @@ Expr *over_computed(Site site, Expr *expr, const Node *node);
 /* Turns constants into columns, which an outer join can make NULL. A bare NULL is turned only if
  * `all` is set. */
 void rows_materialise(Site site, Rows *rows, bool all);
+
+/* guard.c */
+typedef struct {
+    Site site;
+    NodeList *stage;
+    int guarded;   /* the nodes of the stage that have been dealt with */
+    ExprList open; /* all true where the part that is being bound is needed */
+} Guard;
+
+Guard guard_begin(const Scope *scope, Site site);
+/* The parts from now on are needed only where `condition` is true, or only where it is not. */
+void guard_require(Guard *guard, Expr *condition, bool truth);
+/* Guards the subqueries that have been bound since the last call. */
+void guard_apply(Guard *guard);
+void guard_remove_all(NodeList stage);
 
 /* expression.c */
 Expr *bind_expr(const Scope *scope, const Syntax *syntax);

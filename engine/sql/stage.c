@@ -43,6 +43,7 @@ static void rewrite_node(Rewrite rewrite, Node *node)
 {
     rewrite_all(rewrite, node->exprs);
     rewrite_all(rewrite, node->conditions);
+    rewrite_all(rewrite, (ExprList){&node->guard, 1});
     ARRAY_EACH (key, node->order)
         rewrite_all(rewrite, (ExprList){&key->expr, 1});
     ARRAY_EACH (call, node->aggregates)

@@ -106,7 +106,7 @@ static Verdict by_extremes(const Scope *scope, Site site, ExprKind kind, Expr *l
                             EXPRS(operands.items[0],
                                   add_aggregate(site, summary, end, operands.items[1]))));
     Expr *no = make_exact(site, TYPE(BOOLEAN), false);
-    Verdict verdict = {.holds = CALL(site, "coalesce", make_junction(site, EXPR_OR, tests), no)};
+    Verdict verdict = {.holds = make_is_true(site, make_junction(site, EXPR_OR, tests))};
     /* This is NULL only if there are no rows. */
     Expr *has_null =
         add_aggregate(site, summary, AGGREGATE_MAX, make_is_null(site, operands.items[1]));
@@ -201,7 +201,10 @@ ExprList bind_subquery(const Scope *scope, const PgQuery__SubLink *syntax)
     const BoundSubquery *key = key_subquery(scope, syntax);
     ExprList values =
         key ? key->values : bind_afresh(scope, site_at(scope, syntax->location), syntax);
-    if (!key && scope->select && scope->select->in_group_by)
+    bool in_group_by = scope->select && scope->select->in_group_by;
+    if (key && in_group_by) /* this use may want it on other rows */
+        guard_remove_all(*scope->stage);
+    if (!key && in_group_by)
         ARRAY_PUSH(scope->binder->arena, scope->select->key_subqueries,
                    (BoundSubquery){syntax, values});
     values.items =

@@ -48,11 +48,6 @@ static bool is_grouping(const Node *node)
     return node->kind == NODE_AGGREGATE || node->kind == NODE_WINDOW || node->kind == NODE_LIMIT;
 }
 
-static bool is_total(const Node *node)
-{
-    return node->kind == NODE_AGGREGATE && node->columns.count == 0;
-}
-
 static bool can_lift(const Lifter *lifter, const Node *node, bool grouped);
 
 /* Whether conditions can be lifted out of the first input and past the node itself. */
@@ -66,7 +61,7 @@ static bool can_lift(const Lifter *lifter, const Node *node, bool grouped)
 {
     if (!property_tree_reads(node, &lifter->outer))
         return true;
-    if (node->kind == NODE_UNION_ALL || is_total(node))
+    if (node->kind == NODE_UNION_ALL || property_is_total(node))
         return false;
     if (node->kind == NODE_JOIN && property_outer_columns(lifter->arena, node).count > 0)
         return false;
@@ -165,7 +160,7 @@ static Node *find_base(const Lifter *lifter, const Node *join)
     double growth = 1;
     for (Node *node = join->inputs.items[1];; node = node->inputs.items[0]) {
         bool is_distinct =
-            node->kind == NODE_AGGREGATE && node->aggregates.count == 0 && !is_total(node);
+            node->kind == NODE_AGGREGATE && node->aggregates.count == 0 && !property_is_total(node);
         bool keeps_some = node->kind == NODE_LIMIT && node->offset == 0 && node->limit != 0;
         bool can_move = node->kind == NODE_MAP || node->kind == NODE_FILTER ||
                         node->kind == NODE_SORT ||
@@ -175,12 +170,6 @@ static Node *find_base(const Lifter *lifter, const Node *join)
             return node;
         takes_any_row &= node->kind != NODE_FILTER;
     }
-}
-
-static Expr *only_if(Arena *arena, Expr *condition, Expr *value)
-{
-    return EXPR_NEW(arena, EXPR_CASE, value->type, value->place, condition, value,
-                    expr_null(arena, value->type));
 }
 
 /* An aggregate with no keys has a row for every left row, even where no group matches: so it joins
@@ -210,7 +199,7 @@ static Node *join_total(Lifter *lifter, const Node *join, Node *total)
         break;
     default:
         for (int i = 0; top.conditions.count && i < top.map->exprs.count; i++)
-            top.map->exprs.items[i] = only_if(arena, matches, top.map->exprs.items[i]);
+            top.map->exprs.items[i] = rewrite_only_if(arena, matches, top.map->exprs.items[i]);
     }
     return rewrite_map(arena, result, top.map->columns, top.map->exprs);
 }
@@ -225,7 +214,7 @@ static void guard_definitions(Arena *arena, Node *join, Node *map)
     rewrite_define(arena, join->inputs.items[1], matched, expr_boolean(arena, true));
     ARRAY_EACH (expr, map->exprs)
         if (!property_is_null_with(*expr, &columns) || property_can_fail(*expr))
-            *expr = only_if(arena, expr_column(arena, matched), *expr);
+            *expr = rewrite_only_if(arena, expr_column(arena, matched), *expr);
 }
 
 static Node *join_rows(Lifter *lifter, Node *join, Node *base)
@@ -255,7 +244,7 @@ static Node *lift_join(const Optimiser *optimiser, Node *join)
     Node *base = find_base(&lifter, join);
     if (can_lift(&lifter, base, false))
         return join_rows(&lifter, join, base);
-    if (is_total(base) && can_lift_past(&lifter, base, true))
+    if (property_is_total(base) && can_lift_past(&lifter, base, true))
         return join_total(&lifter, join, base);
     return join;
 }

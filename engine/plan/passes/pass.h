@@ -1,9 +1,7 @@
 /* The optimiser's passes, one a file; optimise.c says in what order they run.
  *
  * Each takes a valid plan to one with the same answer, changing nodes in place. None may make a
- * query fail that would not have: so what can fail never moves to where it would see more rows. The
- * one exception is an equality between the two sides of a join, which is a hash key and is computed
- * for every row of its side. */
+ * query fail that would not have: so what can fail never moves to where it would see more rows. */
 #pragma once
 
 #include "engine/plan/passes/property.h"
@@ -23,6 +21,8 @@ typedef Node *NodeRewrite(const Optimiser *optimiser, Node *node);
 /* Rewrites every node of every plan, each after its inputs. */
 void optimiser_rewrite(Optimiser *optimiser, NodeRewrite *rewrite);
 
+void pass_guard_subqueries(Optimiser *optimiser);
+void pass_guard_keys(Optimiser *optimiser);
 void pass_inline(Optimiser *optimiser);
 void pass_fold(Optimiser *optimiser);
 void pass_factor(Optimiser *optimiser);

@@ -311,14 +311,18 @@ bool property_matches_once(Arena *arena, const Node *join)
     return matches_once(arena, join, 1, 0);
 }
 
+bool property_is_total(const Node *node)
+{
+    return node->kind == NODE_AGGREGATE && node->columns.count == 0;
+}
+
 bool property_has_one_row(const Node *node)
 {
     if (node->kind == NODE_MAP)
         return property_has_one_row(node->inputs.items[0]);
     if (node->kind == NODE_SHARED)
         return property_has_one_row(node->shared->root);
-    return (node->kind == NODE_AGGREGATE && node->columns.count == 0) ||
-           (node->kind == NODE_VALUES && node->row_count == 1);
+    return property_is_total(node) || (node->kind == NODE_VALUES && node->row_count == 1);
 }
 
 bool property_shows_order(const Node *node, int input, bool shown)

@@ -125,6 +125,12 @@ Expr *rewrite_is_true(Arena *arena, Expr *condition)
     return rewrite_compare(arena, EXPR_COALESCE, condition, expr_boolean(arena, false));
 }
 
+Expr *rewrite_only_if(Arena *arena, Expr *condition, Expr *value)
+{
+    return EXPR_NEW(arena, EXPR_CASE, value->type, value->place, condition, value,
+                    expr_null(arena, value->type));
+}
+
 Expr *rewrite_connect(Arena *arena, ExprKind kind, ExprList terms)
 {
     if (terms.count == 0)

@@ -36,6 +36,8 @@ Expr *rewrite_compare(Arena *arena, ExprKind kind, Expr *a, Expr *b);
 Expr *rewrite_not(Arena *arena, Expr *condition);
 /* `condition`, with false in place of NULL. */
 Expr *rewrite_is_true(Arena *arena, Expr *condition);
+/* `value` where the condition is true, and NULL elsewhere. */
+Expr *rewrite_only_if(Arena *arena, Expr *condition, Expr *value);
 /* The AND or the OR of any number of terms. */
 Expr *rewrite_connect(Arena *arena, ExprKind kind, ExprList terms);
 /* Appends the terms of `expr` if it is of this kind, else `expr` itself. */
