@@ -38,7 +38,7 @@ static bool plan_sql(Query *query, Arena *arena, const SqlSource *source, const 
                      Plan *plan, GError **error)
 {
     const QueryRequest *request = &query->request;
-    if (!sql_bind(arena, source, catalog, plan, error) ||
+    if (!sql_bind(arena, source, catalog, &query->job, plan, error) ||
         !plan_optimise(arena, plan, query->engine->config->disabled_passes, &query->job, error))
         return false;
     if (request->kind != REQUEST_SQL || request->format != FORMAT_PACKED || !request->header)

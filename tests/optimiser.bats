@@ -138,3 +138,16 @@ removes() {
     run -2 query 'select 1' -o engine.disabled_passes=fold+flod
     contains "$output" '"flod"' 'pushdown'
 }
+
+@test "a key that can fail is still hashed behind its guard" {
+    [[ $(plan 'select city from sales left join shops on units <> 0 and sale // units = rent') == *'left hash join'* ]]
+}
+
+@test "binding and folding heed the timeout" {
+    local slow list
+    slow=$(yes ", levenshtein(repeat('a', 999), repeat('b', 999))" | head -n 20000)
+    for list in 'select 0 in' 'select concat'; do
+        run -1 timeout 30 "$QUERYFS" explain "$DATA" -o "storage.dir=$STORAGE,engine.timeout=1" - <<< "$list(0 $slow)"
+        contains "$output" engine.timeout
+    done
+}

@@ -145,7 +145,7 @@ static bool plan_task(Arena *arena, Store *store, Job *job, Task *task, int inde
 {
     SqlCatalog catalog = {find_named, no_names, task, task->now};
     Plan whole;
-    if (!sql_bind(arena, task->source, &catalog, &whole, error) ||
+    if (!sql_bind(arena, task->source, &catalog, job, &whole, error) ||
         !plan_optimise(arena, &whole, task->disabled_passes, job, error))
         return false;
     NodeList gathers = plan_shard(arena, &whole, task->shard_count, true);

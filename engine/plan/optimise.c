@@ -66,8 +66,9 @@ static const PassId SCHEDULE[] = {
     PASS_INLINE, PASS_SHARE_FILTERS, PASS_FOLD, PASS_FACTOR, PASS_OUTER_JOINS, PASS_IMPLY,
     PASS_PUSHDOWN, PASS_SEMI_JOINS, PASS_PRUNE,
     /* The rest goes by cost. */
-    PASS_JOIN_ORDER, PASS_ESTIMATE, PASS_WEIGH, PASS_RESTRICT, PASS_GROUP_EARLY, PASS_UNGROUP,
-    PASS_FETCH_LATE, PASS_GUARD_KEYS, PASS_INLINE, PASS_PRUNE, PASS_ESTIMATE, PASS_LEADERS,
+    PASS_JOIN_ORDER, PASS_ESTIMATE, PASS_GUARD_KEYS, PASS_INLINE, PASS_ESTIMATE, PASS_WEIGH,
+    PASS_RESTRICT, PASS_GROUP_EARLY, PASS_UNGROUP, PASS_FETCH_LATE, PASS_PRUNE, PASS_ESTIMATE,
+    PASS_LEADERS,
 };
 /* clang-format on */
 
@@ -129,7 +130,7 @@ static void adopt(Optimiser *optimiser)
 bool plan_optimise(Arena *arena, Plan *plan, char *const *disabled, const Job *job, GError **error)
 {
     SharedPlan query = {.root = plan->root, .columns = plan->outputs};
-    Optimiser optimiser = {.arena = arena};
+    Optimiser optimiser = {.arena = arena, .job = job};
     list_plans(&optimiser, &query);
     adopt(&optimiser);
     for (size_t i = 0; i < G_N_ELEMENTS(SCHEDULE); i++) {

@@ -34,6 +34,8 @@ void bind_unsupported(Site site, const char *construct, const char *hint)
 
 void bind_charge(Site site, int64_t work)
 {
+    if (!job_continues(site.binder->job, site.binder->error))
+        bind_escape(site.binder);
     site.binder->work += work;
     if (site.binder->work > MAX_WORK)
         bind_fail(site, "compute what is used many times in a subquery",
@@ -65,6 +67,12 @@ bool names_match(const char *a, const char *b)
             return false;
     if (!*a || !*b)
         return *a == *b;
+    size_t shorter = 0;
+    while (a[shorter] && b[shorter])
+        shorter++;
+    /* Folding makes a name three times as long at most, and is too slow for one that is huge. */
+    if (strnlen(a[shorter] ? a : b, 3 * shorter + 1) > 3 * shorter)
+        return false;
     g_autofree char *folded_a = g_utf8_casefold(a, -1), *folded_b = g_utf8_casefold(b, -1);
     return strcmp(folded_a, folded_b) == 0;
 }

@@ -11,6 +11,7 @@
 typedef struct {
     Arena *arena;
     const SqlCatalog *catalog;
+    const Job *job;
     GError **error;
     jmp_buf escape;
     /* Aliases, CTEs and operands that are used twice can make a short text into a huge plan. */
@@ -44,7 +45,7 @@ _Noreturn void bind_unsupported(Site site, const char *construct, const char *hi
 /* For when the binder's error has already been set. */
 _Noreturn void bind_escape(Binder *binder);
 
-/* Counts `work` expressions or columns against the limit. */
+/* Counts `work` expressions or columns against the limit, and heeds a cancellation. */
 void bind_charge(Site site, int64_t work);
 /* The same for a search through `count` of them, which is much cheaper. */
 void bind_charge_search(Site site, int count);

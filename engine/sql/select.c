@@ -34,6 +34,7 @@ static SortKeyList bind_order_by(const Scope *scope)
                                    all ? select->targets.items[j].value
                                        : bind_output_reference(scope, syntax->node));
             bind_charge(site, key.expr->size);
+            bind_charge_search(site, order.count);
             if (key.expr->kind != EXPR_CONSTANT)
                 ARRAY_PUSH(scope->binder->arena, order, key);
         }

@@ -18,11 +18,12 @@ static GHashTable *table_new(Arena *arena)
     return arena_own(arena, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
 }
 
-bool sql_bind(Arena *arena, const SqlSource *source, const SqlCatalog *catalog, Plan *plan,
-              GError **error)
+bool sql_bind(Arena *arena, const SqlSource *source, const SqlCatalog *catalog, const Job *job,
+              Plan *plan, GError **error)
 {
     Binder binder = {.arena = arena,
                      .catalog = catalog,
+                     .job = job,
                      .error = error,
                      .saved = table_new(arena),
                      .never_null = table_new(arena),

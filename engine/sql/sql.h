@@ -21,6 +21,6 @@ typedef struct {
     int64_t now; /* a TIMESTAMP */
 } SqlCatalog;
 
-/* `source` may hold any bytes, and must live as long as the arena. */
-bool sql_bind(Arena *arena, const SqlSource *source, const SqlCatalog *catalog, Plan *plan,
-              GError **error);
+/* `source` may hold any bytes, and must live as long as the arena. Fails once `job` is stopped. */
+bool sql_bind(Arena *arena, const SqlSource *source, const SqlCatalog *catalog, const Job *job,
+              Plan *plan, GError **error);

@@ -122,6 +122,7 @@ static const PgQuery__WindowDef *window_named(const Scope *scope, const PgQuery_
     const PgQuery__SelectStmt *select = scope->select->syntax;
     const PgQuery__WindowDef *found = NULL;
     NameList names = {0};
+    bind_charge(site_at(scope, user->location), (int64_t)select->n_window_clause);
     for (size_t i = 0; i < select->n_window_clause && select->window_clause[i]->window_def != user;
          i++) {
         const PgQuery__WindowDef *window = select->window_clause[i]->window_def;

@@ -152,7 +152,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     SqlCatalog catalog = {find, names, &source, 0};
     g_autoptr(GError) error = NULL;
     Plan plan;
-    if (sql_bind(arena, &source, &catalog, &plan, &error)) {
+    if (sql_bind(arena, &source, &catalog, &(Job){0}, &plan, &error)) {
         check_plan(&plan);
         if (plan_optimise(arena, &plan, (char *[]){NULL}, &(Job){0}, &error))
             check_plan(&plan);

@@ -199,7 +199,7 @@ static Node *fold(Knowledge *known, Node *node)
 
 void pass_fold(Optimiser *optimiser)
 {
-    Knowledge known = {.arena = optimiser->arena};
+    Knowledge known = {.arena = optimiser->arena, .job = optimiser->job};
     ARRAY_EACH (plan, optimiser->plans) {
         (*plan)->root = fold(&known, (*plan)->root);
         resolve_aliases(&known, (*plan)->columns);

@@ -81,10 +81,14 @@ JoinGraph join_graph_collect(Arena *arena, Node *node)
     return collector.graph;
 }
 
+/* Each is looked for among the keys before it. Any more stay plain conditions. */
+enum { MAX_CLASSED_EQUALITIES = 500 };
+
 typedef struct {
     JoinGraph *graph;
     IdentityMap owners; /* from a column to its JoinInput */
     NodeList scope;
+    int equalities;
 } Analysis;
 
 static InputSet inputs_read(const Analysis *analysis, const Expr *expr)
@@ -150,7 +154,7 @@ static bool analyse_condition(Analysis *analysis, JoinCondition *condition)
     }
     if (expr->kind == EXPR_EQUAL && is_single(condition->sides[0]) &&
         is_single(condition->sides[1]) && !(condition->needs & analysis->graph->attached) &&
-        !property_can_fail(expr)) {
+        !property_can_fail(expr) && analysis->equalities++ < MAX_CLASSED_EQUALITIES) {
         int first = class_of(analysis, args[0], condition->sides[0]);
         merge_classes(analysis->graph, first, class_of(analysis, args[1], condition->sides[1]));
         return true;

@@ -9,6 +9,7 @@
 
 typedef struct {
     Arena *arena;
+    const Job *job;
     /* Each after those that it reads. The last stands for the query itself. */
     ARRAY(SharedPlan *) plans;
     bool joins_are_ordered; /* by pass_join_order, which may be switched off */

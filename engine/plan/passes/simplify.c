@@ -232,7 +232,8 @@ static Expr *simplify_operation(const Knowledge *known, Expr *expr)
     case EXPR_COALESCE:
         return simplify_coalesce(known, expr);
     default:
-        return simplify_strict(known->arena, expr);
+        return !known->job || job_continues(known->job, NULL) ? simplify_strict(known->arena, expr)
+                                                              : expr;
     }
 }
 

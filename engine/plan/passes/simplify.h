@@ -9,6 +9,7 @@ typedef struct {
     Arena *arena;
     IdentityMap definitions; /* from a column to the constant or other column that it equals */
     IdentityMap never_null;
+    const Job *job; /* may be NULL. A call can be slow, so none is computed once it has stopped. */
 } Knowledge;
 
 Expr *simplify_expr(const Knowledge *known, Expr *expr);
