@@ -8,7 +8,7 @@
 
 static void fail_on_overflow(Emitter *e, const Term *term, Ir overflows, Ir null)
 {
-    const char *cause = arena_printf(e->arena, "%s overflow: the result is out of range",
+    const char *cause = arena_printf(e->kernel_arena, "%s overflow: the result is out of range",
                                      type_name(term->form.type));
     emit_fail_if(e, ir_unless(e, overflows, null), term->place, cause);
 }
@@ -20,14 +20,14 @@ static Ir emit_real(Emitter *e, const Term *term, Ir a, Ir b, Ir null)
                                      [TERM_MULTIPLY] = LLVMFMul,
                                      [TERM_DIVIDE] = LLVMFDiv};
     if (term->kind == TERM_DIVIDE && term->checked) {
-        Ir by_zero = LLVMBuildFCmp(e->builder, LLVMRealOEQ, b, ir_real(e, 0), "");
+        Ir by_zero = ir_compare_reals(e, LLVMRealOEQ, b, ir_real(e, 0));
         emit_fail_if(e, ir_unless(e, by_zero, null), term->place, "division by zero");
     }
     Ir result = ir_op(e, OPS[term->kind], a, b);
     if (term->checked) {
-        Ir size = ir_call(e, "llvm.fabs.f64", e->real, 1, &result);
-        fail_on_overflow(
-            e, term, LLVMBuildFCmp(e->builder, LLVMRealUEQ, size, ir_real(e, INFINITY), ""), null);
+        Ir size = ir_call(e, "llvm.fabs.f64", IR_REAL, 1, &result);
+        fail_on_overflow(e, term, ir_compare_reals(e, LLVMRealUEQ, size, ir_real(e, INFINITY)),
+                         null);
     }
     return result;
 }
@@ -64,11 +64,9 @@ static Ir emit_exact(Emitter *e, const Term *term, Ir a, Ir b, Ir null)
     if (term->kind == TERM_DIVIDE || term->kind == TERM_REMAINDER) {
         result = emit_division(e, term, a, b, null);
     } else if (term->wraps) {
-        LLVMTypeRef parts[] = {LLVMTypeOf(a), e->i1};
-        Ir both = ir_call(e, OPS[term->kind].checking,
-                          LLVMStructTypeInContext(e->context, parts, 2, false), 2, (Ir[]){a, b});
-        result = LLVMBuildExtractValue(e->builder, both, 0, "");
-        overflows = LLVMBuildExtractValue(e->builder, both, 1, "");
+        Ir both = ir_call(e, OPS[term->kind].checking, a->type | IR_FLAGGED, 2, (Ir[]){a, b});
+        result = ir_unflagged(e, both);
+        overflows = ir_flag(e, both);
     } else {
         result = ir_op(e, OPS[term->kind].op, a, b);
     }
@@ -97,9 +95,9 @@ Operand emit_arithmetic(Emitter *e, const Term *term)
 static Ir integer_to_real(Emitter *e, Ir integer)
 {
     if (!e->spec->shape || ir_bits(integer) <= 64)
-        return LLVMBuildSIToFP(e->builder, integer, ir_lanes_of(e, e->real), "");
+        return ir_cast(e, LLVMSIToFP, integer, ir_lanes_of(e, IR_REAL));
     Ir high = ir_op(e, LLVMAShr, integer, ir_constant(e, 128, 64));
-    return ir_call(e, "grid_wide_to_double", e->real, 2,
+    return ir_call(e, "grid_wide_to_double", IR_REAL, 2,
                    (Ir[]){ir_resize(e, integer, 64), ir_resize(e, high, 64)});
 }
 

@@ -8,7 +8,7 @@ struct CodeCache {
     MemManager *memory;
     unsigned capacity;
     pthread_mutex_t lock;
-    GHashTable *codes;
+    GHashTable *entries;
     GQueue recency; /* the latest at its head */
     CodeCacheStats stats;
 };
@@ -23,27 +23,32 @@ static gboolean key_equal(gconstpointer a, gconstpointer b)
     return memcmp(a, b, sizeof(CodeKey)) == 0;
 }
 
-void code_free(Backend *backend, Code *code)
+Code *code_new(int count)
 {
-    if (code->device_kernel)
-        device_kernel_free(code->device_kernel);
-    if (code->loaded)
-        backend_unload(backend, code->loaded);
-    g_free(code->functions);
-    g_free(code);
+    Code *code = g_malloc0(sizeof *code + (size_t)count * sizeof(CodeEntry));
+    code->references = 1;
+    code->count = count;
+    return code;
 }
 
 void code_cache_release(CodeCache *cache, Code *code)
 {
-    if (atomic_fetch_sub(&code->references, 1) == 1)
-        code_free(cache->backend, code);
+    if (atomic_fetch_sub(&code->references, 1) > 1)
+        return;
+    if (code->device_kernel)
+        device_kernel_free(code->device_kernel);
+    if (code->loaded)
+        backend_unload(cache->backend, code->loaded);
+    g_free(code);
 }
 
 /* With the lock held. Returns the bytes that it gives back. */
 static size_t forget(CodeCache *cache, Code *code)
 {
     size_t size = code->size;
-    g_hash_table_remove(cache->codes, &code->key);
+    for (CodeEntry *entry = code->entries; entry < code->entries + code->count; entry++)
+        if (g_hash_table_lookup(cache->entries, &entry->key) == entry)
+            g_hash_table_remove(cache->entries, &entry->key);
     g_queue_unlink(&cache->recency, &code->recency);
     mem_release_secondary(cache->memory, size);
     code_cache_release(cache, code);
@@ -73,7 +78,7 @@ CodeCache *code_cache_new(Backend *backend, MemManager *memory, int capacity)
     cache->backend = backend;
     cache->memory = memory;
     cache->capacity = (unsigned)capacity;
-    cache->codes = g_hash_table_new(key_hash, key_equal);
+    cache->entries = g_hash_table_new(key_hash, key_equal);
     pthread_mutex_init(&cache->lock, NULL);
     mem_add_cache(memory, drop, cache);
     return cache;
@@ -83,7 +88,7 @@ void code_cache_free(CodeCache *cache)
 {
     mem_remove_cache(cache->memory, cache);
     drop(cache, SIZE_MAX);
-    g_hash_table_unref(cache->codes);
+    g_hash_table_unref(cache->entries);
     pthread_mutex_destroy(&cache->lock);
     g_free(cache);
 }
@@ -97,11 +102,12 @@ CodeCacheStats code_cache_stats(CodeCache *cache)
     return stats;
 }
 
-Code *code_cache_find(CodeCache *cache, CodeKey key)
+CodeEntry *code_cache_find(CodeCache *cache, CodeKey key)
 {
     pthread_mutex_lock(&cache->lock);
-    Code *code = g_hash_table_lookup(cache->codes, &key);
-    if (code) {
+    CodeEntry *entry = g_hash_table_lookup(cache->entries, &key);
+    if (entry) {
+        Code *code = entry->code;
         code->references++;
         g_queue_unlink(&cache->recency, &code->recency);
         g_queue_push_head_link(&cache->recency, &code->recency);
@@ -110,21 +116,23 @@ Code *code_cache_find(CodeCache *cache, CodeKey key)
         cache->stats.misses++;
     }
     pthread_mutex_unlock(&cache->lock);
-    return code;
+    return entry;
 }
 
 void code_cache_add(CodeCache *cache, Code *code)
 {
-    code->references = 1;
     if (!mem_request_secondary(cache->memory, code->size))
         return;
     pthread_mutex_lock(&cache->lock);
-    Code *replaced = g_hash_table_lookup(cache->codes, &code->key);
-    if (replaced)
-        forget(cache, replaced);
+    for (CodeEntry *entry = code->entries; entry < code->entries + code->count; entry++) {
+        CodeEntry *replaced = g_hash_table_lookup(cache->entries, &entry->key);
+        g_hash_table_replace(cache->entries, &entry->key, entry);
+        if (replaced && --replaced->code->listed == 0)
+            forget(cache, replaced->code);
+    }
+    code->listed = code->count;
     code->references++;
     code->recency.data = code;
-    g_hash_table_insert(cache->codes, &code->key, code);
     g_queue_push_head_link(&cache->recency, &code->recency);
     while (cache->recency.length > cache->capacity)
         evict_oldest(cache);

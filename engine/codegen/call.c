@@ -6,8 +6,7 @@ static void empty_scratch_for_each_tuple(Emitter *e)
 {
     if (!e->unemptied)
         return;
-    Block current = LLVMGetInsertBlock(e->builder);
-    LLVMPositionBuilder(e->builder, e->unemptied, LLVMGetFirstInstruction(e->unemptied));
+    Block current = ir_at(e, e->unemptied);
     ir_store(e, ir_i64(e, 0), e->frame, offsetof(KernelFrame, context.scratch_used));
     ir_at(e, current);
     e->unemptied = NULL;
@@ -23,22 +22,21 @@ static void store_datum(Emitter *e, Type type, Operand operand, Ir datum)
 static Operand load_datum(Emitter *e, const Form *form, Ir datum, Ir null)
 {
     Operand blank = emit_constant(e, form, (Value){0});
-    LLVMTypeRef type = form->type.kind == TYPE_BOOLEAN ? e->i64 : LLVMTypeOf(blank.value);
+    IrType type = form->type.kind == TYPE_BOOLEAN ? IR_I64 : blank.value->type;
     Operand operand = {.value = ir_load(e, type, datum, 0), .null = null};
     if (blank.length)
         operand.length =
-            ir_select(e, null, blank.length, ir_load(e, e->i64, datum, offsetof(Text, length)));
+            ir_select(e, null, blank.length, ir_load(e, IR_I64, datum, offsetof(Text, length)));
     return operand;
 }
 
 static Ir call_function(Emitter *e, const RtFunction *function, Ir result, Ir args)
 {
-    Ir values[] = {ir_offset(e, e->frame, offsetof(KernelFrame, context)), result, args};
+    Ir context = ir_offset(e, e->frame, offsetof(KernelFrame, context));
     if (e->is_ptx)
-        return ir_call(e, function->symbol, e->i32, 3, values);
-    LLVMTypeRef types[] = {e->pointer, e->pointer, e->pointer};
-    return LLVMBuildCall2(e->builder, LLVMFunctionType(e->i32, types, 3, false),
-                          ir_pointer_argument(e, (const void *)function->call, 0), values, 3, "");
+        return ir_call(e, function->symbol, IR_I32, 3, (Ir[]){context, result, args});
+    Ir address = ir_pointer_argument(e, (const void *)function->call, 0);
+    return ir_call(e, NULL, IR_I32, 4, (Ir[]){context, result, args, address});
 }
 
 static Ir status_is(Emitter *e, Ir status, RtStatus value)

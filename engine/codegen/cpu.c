@@ -30,10 +30,9 @@ static void emit_vector(Emitter *e, const StageLoop *stage, Ir end)
     Ir room =
         ir_compare(e, LLVMIntSLE, ir_get(e, stage->produced), ir_i64(e, BATCH_ROWS - VECTOR_LANES));
     ir_goto_if(e, ir_not(e, room), e->exit);
-    e->lanes = VECTOR_LANES;
-    Ir passed =
-        LLVMBuildBitCast(e->builder, emit_conditions(e, stage->plan->conditions), e->i64, "");
-    e->lanes = 1;
+    e->is_vector = true;
+    Ir passed = ir_cast(e, LLVMBitCast, emit_conditions(e, stage->plan->conditions), IR_I64);
+    e->is_vector = false;
     /* The last vector runs into the chunks' padding, whose lanes are dropped here. */
     Ir rows = lesser(e, ir_op(e, LLVMSub, end, first), ir_i64(e, VECTOR_LANES));
     Ir real = ir_op(e, LLVMLShr, ir_i64(e, -1), ir_op(e, LLVMSub, ir_i64(e, VECTOR_LANES), rows));
@@ -44,7 +43,7 @@ static void emit_vector(Emitter *e, const StageLoop *stage, Ir end)
     ir_at(e, each);
     Ir bits = ir_get(e, left);
     ir_goto_if(e, ir_is_zero(e, bits), stage->loop.next);
-    Ir lane = ir_call(e, "llvm.cttz.i64", e->i64, 2, (Ir[]){bits, ir_constant(e, 1, true)});
+    Ir lane = ir_call(e, "llvm.cttz.i64", IR_I64, 2, (Ir[]){bits, ir_constant(e, 1, true)});
     e->streams[0] = ir_op(e, LLVMAdd, first, lane);
     stage_emit(e, stage, NULL);
     ir_store(e, ir_op(e, LLVMAnd, bits, ir_op(e, LLVMSub, bits, ir_i64(e, 1))), left, 0);
@@ -91,12 +90,12 @@ static void emit_stage(Emitter *e, const StagePlan *plan, bool is_first)
         [STAGE_HASH] = "hash",     [STAGE_LOOKUP] = "lookup", [STAGE_MATCH] = "match",
         [STAGE_SINK] = "sink",
     };
-    ir_function(e, NAMES[plan->kind]);
-    e->columns = IR_FRAME(e, pointer, columns);
-    StageLoop stage = {plan, LLVMGetParam(e->function, 2), LLVMGetParam(e->function, 3), NULL, {0}};
-    Ir from = ir_load(e, e->i64, stage.in, offsetof(Batch, cursor));
-    Ir end = ir_load(e, e->i64, stage.in, offsetof(Batch, count));
-    Ir produced = ir_load(e, e->i64, stage.out, offsetof(Batch, count));
+    ir_function(e, NAMES[plan->kind], ROUTINE_EXPORTED);
+    e->columns = IR_FRAME(e, IR_POINTER, columns);
+    StageLoop stage = {plan, ir_parameter(e, 2), ir_parameter(e, 3), NULL, {0}};
+    Ir from = ir_load(e, IR_I64, stage.in, offsetof(Batch, cursor));
+    Ir end = ir_load(e, IR_I64, stage.in, offsetof(Batch, count));
+    Ir produced = ir_load(e, IR_I64, stage.out, offsetof(Batch, count));
     stage.produced = ir_variable(e, produced);
     /* A stage that gives at most one tuple for each takes only as many as there is room for. */
     if (plan->kind != STAGE_VECTOR && plan->kind != STAGE_MATCH && plan->kind != STAGE_SINK)
@@ -108,7 +107,7 @@ static void emit_stage(Emitter *e, const StagePlan *plan, bool is_first)
     for (int stream = 0; stream <= MAX_STREAMS && !is_first; stream++)
         if (plan->streams_in >> stream & 1)
             e->streams[stream] =
-                ir_load(e, e->i64, stream_entry(e, stage.in, stream, stage.loop.index), 0);
+                ir_load(e, IR_I64, stream_entry(e, stage.in, stream, stage.loop.index), 0);
     ir_tuple(e);
     emit_body(e, &stage, end);
     ir_end_for(e, stage.loop);
@@ -122,30 +121,25 @@ static void emit_stage(Emitter *e, const StagePlan *plan, bool is_first)
 
 static void emit_window_merge(Emitter *e, StateList states)
 {
-    ir_function(e, "merge");
-    const StateValue *from = emit_state_load(e, states, LLVMGetParam(e->function, 3));
-    emit_state_merge(e, states, LLVMGetParam(e->function, 2), from, MERGE_BORROWING);
+    ir_function(e, "merge", ROUTINE_EXPORTED);
+    const StateValue *from = emit_state_load(e, states, ir_parameter(e, 3));
+    emit_state_merge(e, states, ir_parameter(e, 2), from, MERGE_BORROWING);
     ir_function_end(e);
 }
 
-Exports emit_cpu_kernel(Emitter *e)
+void emit_cpu_kernel(Emitter *e)
 {
-    Exports exports = {0};
     StagePlans plans = stages_plan(e->arena, e->spec);
     double tuples = (double)e->spec->work;
     ARRAY_EACH (plan, plans) {
         emit_stage(e, plan, plan == plans.items);
-        ARRAY_PUSH(e->arena, exports, e->function);
-        ARRAY_PUSH(e->arena, e->kernel->stages,
+        ARRAY_PUSH(e->kernel_arena, e->kernel->stages,
                    (Stage){.counts_for = plan->counts ? plan->op : NULL,
                            .streams = (int)g_bit_storage(plan->streams_out),
                            .tuples = tuples});
         tuples *= stage_yield(e->spec, plan, tuples);
     }
     ARRAY_EACH (task, e->spec->step->windows)
-        if (task->states.count) {
+        if (task->states.count)
             emit_window_merge(e, task->states);
-            ARRAY_PUSH(e->arena, exports, e->function);
-        }
-    return exports;
 }

@@ -6,18 +6,18 @@
 
 static Ir hash_of_tuple(Emitter *e)
 {
-    return spec_is_merge(e->spec) ? ir_load(e, e->i64, emit_stream_row(e, 0), 0)
+    return spec_is_merge(e->spec) ? ir_load(e, IR_I64, emit_stream_row(e, 0), 0)
                                   : emit_hash(e, spec_keys(e->spec));
 }
 
 static Ir slot_at(Emitter *e, Ir index)
 {
-    return ir_element(e, IR_FRAME(e, pointer, slots), index, sizeof(uint64_t));
+    return ir_element(e, IR_FRAME(e, IR_POINTER, slots), index, sizeof(uint64_t));
 }
 
 static Ir first_slot(Emitter *e, Ir hash)
 {
-    return ir_op(e, LLVMLShr, hash, IR_FRAME(e, i64, slot_shift));
+    return ir_op(e, LLVMLShr, hash, IR_FRAME(e, IR_I64, slot_shift));
 }
 
 void emit_group_hash(Emitter *e, const StageLoop *stage)
@@ -39,7 +39,7 @@ static Ir new_group(Emitter *e, Ir hash)
 static Ir only_group(Emitter *e)
 {
     const Step *step = e->spec->step;
-    Ir home = ir_load_early(e, e->pointer, IR_FRAME(e, pointer, slots), 0);
+    Ir home = ir_load_early(e, IR_POINTER, IR_FRAME(e, IR_POINTER, slots), 0);
     if (states_hold_text(step->states))
         return home;
     Ir copy = ir_stack(e, (size_t)step->row_size), size = ir_i64(e, step->row_size);
@@ -54,7 +54,7 @@ static Ir only_group(Emitter *e)
 static Ir direct_group(Emitter *e)
 {
     Ir slot = slot_at(e, emit_group_index(e, spec_keys(e->spec)));
-    Ir found = ir_load(e, e->pointer, slot, 0), group = ir_variable(e, found);
+    Ir found = ir_load(e, IR_POINTER, slot, 0), group = ir_variable(e, found);
     Branch absent = ir_if_rarely(e, ir_is_zero(e, found));
     Ir made = new_group(e, hash_of_tuple(e));
     ir_store(e, made, slot, 0);
@@ -67,7 +67,7 @@ static Ir take_slot(Emitter *e, Ir hash)
 {
     if (spec_is_merge(e->spec))
         return emit_stream_row(e, 0);
-    Ir room = ir_load(e, e->i64, e->frame, offsetof(KernelFrame, slot_room));
+    Ir room = ir_load(e, IR_I64, e->frame, offsetof(KernelFrame, slot_room));
     Branch full = ir_if_rarely(e, ir_is_zero(e, room));
     ir_stop(e, KERNEL_NEED_SLOTS);
     ir_end_if(e, full);
@@ -89,12 +89,12 @@ SlotSearch emit_slot_search(Emitter *e, const StageLoop *stage, SlotList stored)
 
     ir_at(e, collide);
     Ir next = ir_op(e, LLVMAdd, ir_get(e, index), ir_i64(e, 1));
-    ir_store(e, ir_op(e, LLVMAnd, next, IR_FRAME(e, i64, slot_mask)), index, 0);
+    ir_store(e, ir_op(e, LLVMAnd, next, IR_FRAME(e, IR_I64, slot_mask)), index, 0);
     ir_goto(e, probe);
 
     ir_at(e, probe);
     search.slot = slot_at(e, ir_get(e, index));
-    Ir entry = ir_load(e, e->i64, search.slot, 0);
+    Ir entry = ir_load(e, IR_I64, search.slot, 0);
     ir_goto_if(e, ir_is_zero(e, entry), search.absent);
     Ir untagged = ir_op(e, LLVMXor, entry, search.tag);
     ir_goto_if(e, ir_compare(e, LLVMIntUGE, untagged, ir_i64(e, INT64_C(1) << POINTER_BITS)),
@@ -114,7 +114,7 @@ void emit_fill_slot(Emitter *e, const SlotSearch *search, Ir row)
 
 static Ir hashed_group(Emitter *e, const StageLoop *stage)
 {
-    Ir group = ir_variable(e, LLVMConstNull(e->pointer));
+    Ir group = ir_variable(e, ir_null(e));
     Block found = ir_block(e, "found");
     SlotSearch search = emit_slot_search(e, stage, e->spec->step->keys);
     ir_store(e, search.row, group, 0);

@@ -7,15 +7,15 @@
 
 static Ir negated_if(Emitter *e, Ir condition, Ir word)
 {
-    return ir_select(e, condition, LLVMBuildNeg(e->builder, word, ""), word);
+    return ir_select(e, condition, ir_negate(e, word), word);
 }
 
 static Ir ascending_place(Emitter *e, const Form *form, Operand key)
 {
     if (key.length)
-        return ir_call(e, "kernel_text_place", e->i64, 2, (Ir[]){key.value, key.length});
+        return ir_call(e, "kernel_text_place", IR_I64, 2, (Ir[]){key.value, key.length});
     if (!form_is_integer(form)) {
-        Ir bits = LLVMBuildBitCast(e->builder, key.value, e->i64, "");
+        Ir bits = ir_cast(e, LLVMBitCast, key.value, IR_I64);
         return negated_if(e, ir_compare(e, LLVMIntSLT, bits, ir_i64(e, 0)),
                           ir_op(e, LLVMAnd, bits, ir_i64(e, INT64_MAX)));
     }
@@ -60,14 +60,14 @@ static void add_record(Emitter *e, const SlotSearch *search, Ir record)
     ARRAY_EACH (key, keys)
         if (form_is_plain_text(&(*key)->form))
             size = ir_op(e, LLVMAdd, size, emit_term(e, *key).length);
-    Ir room = ir_load(e, e->i64, e->frame, offsetof(KernelFrame, slot_room));
+    Ir room = ir_load(e, IR_I64, e->frame, offsetof(KernelFrame, slot_room));
     Branch fits = ir_if(
         e, ir_unless(e, ir_compare(e, LLVMIntSLE, size, emit_room(e, heap)), ir_is_zero(e, room)));
     ir_store(e, ir_op(e, LLVMSub, room, ir_i64(e, 1)), e->frame, offsetof(KernelFrame, slot_room));
     Ir made = emit_take_row(e, heap, layout->row_size);
     for (int i = 0; i < keys.count; i++)
         emit_store_copy(e, heap, made, &layout->keys.items[i]->field, emit_term(e, keys.items[i]));
-    ir_call(e, "kernel_places_reset", LLVMVoidTypeInContext(e->context), 2,
+    ir_call(e, "kernel_places_reset", IR_VOID, 2,
             (Ir[]){ir_offset(e, made, e->spec->step->leaders.places_offset),
                    ir_i64(e, e->spec->step->node->leaders.count)});
     emit_fill_slot(e, search, made);
@@ -82,11 +82,11 @@ void emit_leader(Emitter *e, const StageLoop *stage)
     Leaders wanted = step->node->leaders;
     ARRAY_EACH (key, step->key_terms)
         emit_term(e, *key);
-    Ir place = emit_place(e, step), record = ir_variable(e, LLVMConstNull(e->pointer));
+    Ir place = emit_place(e, step), record = ir_variable(e, ir_null(e));
     Block keep = ir_block(e, "keep");
 
     SlotSearch search = emit_slot_search(e, stage, step->leaders.record->keys);
-    Ir highest = ir_load(e, e->i64, search.row, step->leaders.places_offset);
+    Ir highest = ir_load(e, IR_I64, search.row, step->leaders.places_offset);
     ir_goto_if(e, ir_compare(e, LLVMIntSGT, place, highest), stage->loop.next);
     ir_store(e, search.row, record, 0);
     ir_goto(e, keep);
@@ -99,7 +99,7 @@ void emit_leader(Emitter *e, const StageLoop *stage)
     emit_append(e, step->header ? search.hash : NULL);
     ir_goto_if(e, ir_is_zero(e, ir_get(e, record)), stage->loop.next);
     ir_call(e, wanted.by == WINDOW_DENSE_RANK ? "kernel_places_add_new" : "kernel_places_add",
-            LLVMVoidTypeInContext(e->context), 3,
+            IR_VOID, 3,
             (Ir[]){ir_offset(e, ir_get(e, record), step->leaders.places_offset),
                    ir_i64(e, wanted.count),
                    ir_op(e, LLVMSub, place, ir_i64(e, ties_are_behind(step)))});

@@ -33,7 +33,7 @@ static RankedKey emit_ranked_key(Emitter *e, const Operator *probe)
     RankedKey ranked = {.word =
                             ir_element(e, ir_pointer_argument(e, index->words, 0),
                                        ir_op(e, LLVMLShr, offset, ir_i64(e, 5)), sizeof(RankWord))};
-    ranked.bits = ir_load(e, e->i32, ranked.word, offsetof(RankWord, bits));
+    ranked.bits = ir_load(e, IR_I32, ranked.word, offsetof(RankWord, bits));
     ranked.bit = ir_op(e, LLVMAnd, ir_resize(e, offset, 32), ir_constant(e, 32, 31));
     ranked.present = ir_resize(e, ir_op(e, LLVMLShr, ranked.bits, ranked.bit), 1);
     return ranked;
@@ -48,17 +48,17 @@ void emit_member(Emitter *e, const StageLoop *stage)
 
 /* These parts of the index change from one block of a staged probe to the next. */
 #define INDEX(e, probe, type, member)                                                              \
-    ir_load_early(e, (e)->type, ir_pointer_argument(e, index_of(e, probe), 0),                     \
+    ir_load_early(e, type, ir_pointer_argument(e, index_of(e, probe), 0),                          \
                   offsetof(JoinIndex, member))
 
 static Ir directory_entry(Emitter *e, const Operator *probe, Ir index)
 {
-    return ir_element(e, INDEX(e, probe, pointer, directory), index, sizeof(uint64_t));
+    return ir_element(e, INDEX(e, probe, IR_POINTER, directory), index, sizeof(uint64_t));
 }
 
 static Ir hashed_entry(Emitter *e, const Operator *probe, Ir hash)
 {
-    return directory_entry(e, probe, ir_op(e, LLVMLShr, hash, INDEX(e, probe, i64, shift)));
+    return directory_entry(e, probe, ir_op(e, LLVMLShr, hash, INDEX(e, probe, IR_I64, shift)));
 }
 
 void emit_probe_hash(Emitter *e, const StageLoop *stage)
@@ -74,17 +74,17 @@ static Ir ranked_head(Emitter *e, const Operator *probe, Ir *found)
     RankedKey key = emit_ranked_key(e, probe);
     Ir below = ir_not(e, ir_op(e, LLVMShl, ir_constant(e, 32, -1), key.bit));
     Ir earlier = ir_op(e, LLVMAnd, key.bits, below);
-    Ir rank = ir_op(e, LLVMAdd, ir_load(e, e->i32, key.word, offsetof(RankWord, rank)),
-                    ir_call(e, "llvm.ctpop.i32", e->i32, 1, &earlier));
+    Ir rank = ir_op(e, LLVMAdd, ir_load(e, IR_I32, key.word, offsetof(RankWord, rank)),
+                    ir_call(e, "llvm.ctpop.i32", IR_I32, 1, &earlier));
     *found = key.present;
-    return ir_load(e, e->i64, directory_entry(e, probe, ir_resize(e, rank, 64)), 0);
+    return ir_load(e, IR_I64, directory_entry(e, probe, ir_resize(e, rank, 64)), 0);
 }
 
 static Ir hashed_head(Emitter *e, const StagePlan *plan, Ir *found)
 {
     const Operator *probe = plan->op;
     Ir hash = plan->hashed ? e->streams[probe->stream] : emit_hash(e, probe->keys);
-    Ir entry = ir_load(e, e->i64, hashed_entry(e, probe, hash), 0);
+    Ir entry = ir_load(e, IR_I64, hashed_entry(e, probe, hash), 0);
     /* As join_tag. */
     Ir tag = ir_op(e, LLVMAnd, ir_op(e, LLVMLShr, hash, ir_i64(e, 1)), ir_i64(e, 15));
     Ir tagged = ir_op(e, LLVMLShr, entry, ir_op(e, LLVMAdd, tag, ir_i64(e, POINTER_BITS)));
@@ -112,7 +112,7 @@ void emit_lookup_chain(Emitter *e, const StageLoop *stage)
 static Ir resumable(Emitter *e, const StageLoop *stage, int64_t offset)
 {
     Block current = ir_at(e, e->prologue);
-    Ir variable = ir_variable(e, ir_load(e, e->i64, stage->in, offset));
+    Ir variable = ir_variable(e, ir_load(e, IR_I64, stage->in, offset));
     ir_at(e, e->exit);
     ir_store(e, ir_get(e, variable), stage->in, offset);
     ir_at(e, current);
@@ -123,9 +123,7 @@ static Ir resumable(Emitter *e, const StageLoop *stage, int64_t offset)
 static void pause_if_due(Emitter *e, const StageLoop *stage)
 {
     enum { CANDIDATES_A_CALL = 1 << 16 };
-    Block current = ir_at(e, e->prologue);
-    Ir fuel = ir_variable(e, ir_i64(e, CANDIDATES_A_CALL));
-    ir_at(e, current);
+    Ir fuel = ir_early_variable(e, ir_i64(e, CANDIDATES_A_CALL));
     Ir left = ir_op(e, LLVMSub, ir_get(e, fuel), ir_i64(e, 1));
     ir_store(e, left, fuel, 0);
     Ir full = ir_compare(e, LLVMIntEQ, ir_get(e, stage->produced), ir_i64(e, BATCH_ROWS));
@@ -139,13 +137,11 @@ static void pause_if_due(Emitter *e, const StageLoop *stage)
 static void set_flag(Emitter *e, const Operator *probe, Ir row, Block done)
 {
     Ir flag = ir_offset(e, row, probe->table->flag->field.offset);
-    Ir seen = ir_load(e, e->i8, flag, 0);
-    LLVMSetOrdering(seen, LLVMAtomicOrderingMonotonic);
+    Ir seen = ir_atomic_load(e, IR_I8, flag);
     if (probe->kind == OPERATOR_FLAG && !probe->conditions.count)
         ir_goto_if(e, ir_not(e, ir_is_zero(e, seen)), done);
     Branch unset = ir_if(e, ir_is_zero(e, seen));
-    LLVMSetOrdering(LLVMBuildStore(e->builder, ir_constant(e, 8, 1), flag),
-                    LLVMAtomicOrderingMonotonic);
+    ir_atomic_store(e, ir_constant(e, 8, 1), flag);
     ir_end_if(e, unset);
 }
 
@@ -185,7 +181,7 @@ static Ir first_candidate(Emitter *e, const Operator *probe, Ir matched)
     Ir head = e->streams[probe->stream], flag = staged_flag(e, probe);
     if (!flag)
         return head;
-    Ir earlier = ir_resize(e, ir_load(e, e->i8, flag, 0), 64);
+    Ir earlier = ir_resize(e, ir_load(e, IR_I8, flag, 0), 64);
     ir_store(e, earlier, matched, 0);
     return stops_at_first_match(probe) ? ir_select(e, ir_is_zero(e, earlier), head, ir_i64(e, 0))
                                        : head;
@@ -222,13 +218,13 @@ void emit_match(Emitter *e, const StageLoop *stage)
     ir_goto(e, advance);
 
     ir_at(e, advance);
-    Ir next = ir_load(e, e->i64, ir_to_pointer(e, candidate), 0);
+    Ir next = ir_load(e, IR_I64, ir_to_pointer(e, candidate), 0);
     ir_store(e, next, chain, 0);
-    LLVMBuildCondBr(e->builder, ir_is_zero(e, next), done, walk);
+    ir_branch(e, ir_is_zero(e, next), done, walk);
 
     ir_at(e, done);
     if (!operator_drops_unmatched(probe)) {
-        Ir more_blocks = probe->is_staged ? ir_is_zero(e, INDEX(e, probe, i64, is_last)) : NULL;
+        Ir more_blocks = probe->is_staged ? ir_is_zero(e, INDEX(e, probe, IR_I64, is_last)) : NULL;
         Branch unmatched = ir_if(e, ir_unless(e, ir_is_zero(e, ir_get(e, matched)), more_blocks));
         e->streams[probe->stream] = null_row(e, probe);
         stage_emit(e, stage, NULL);

@@ -1,13 +1,14 @@
-/* The emitter: terms, rows and aggregate states as LLVM IR. It knows one tuple at a time; the loop
+/* The emitter: terms, rows and aggregate states as routines. It knows one tuple at a time; the loop
  * drivers (cpu.c, gpu.c) say where the tuples come from. */
 #pragma once
 
 #include "engine/codegen/kernel.h"
+#include "engine/codegen/routine.h"
 
-#include <llvm-c/Core.h>
+#include <llvm-c/Core.h> /* for the names of operators */
 
-typedef LLVMValueRef Ir;
-typedef LLVMBasicBlockRef Block;
+typedef const Instruction *Ir;
+typedef Instruction *Block;
 
 /* A value in registers. An integer is in whichever width was handy, and a BOOLEAN is one bit. Under
  * a NULL a number is arbitrary, and a text is empty. */
@@ -18,39 +19,41 @@ typedef struct {
 } Operand;
 
 typedef struct {
-    LLVMContextRef context;
-    LLVMModuleRef module;
-    LLVMBuilderRef builder;
-    LLVMTypeRef i1, i8, i32, i64, pointer, real;
-    Arena *arena;
+    Arena *arena;        /* for the routines */
+    Arena *kernel_arena; /* for what outlasts them */
     const KernelSpec *spec;
     Kernel *kernel;
     bool is_ptx;
+    RoutineList routines;
 
     /* The function under way. Its prologue and exit stay open, and take code at any time. */
-    Ir function, frame, arguments, status;
-    Block prologue, body, exit;
+    Routine *routine;
+    Ir frame, arguments, status;
+    Block block, prologue, body, exit;
     Ir columns;     /* the source's */
     int block_size; /* see ir_grow_block */
-    int lanes;      /* above 1, every operand is a vector of consecutive rows */
+    bool is_vector; /* every operand is a vector of consecutive rows */
 
     /* The tuple at hand. */
     Ir streams[MAX_STREAMS + 1];
-    Block unemptied; /* its first block, until a call has made that empty the scratch */
+    Block unemptied; /* the block before its first, until a call has made that empty the scratch */
     Operand *known;  /* by term: what has been computed in the blocks that dominate this one */
     int *trail;      /* those terms, in order */
     int trail_length;
 } Emitter;
 
-/* ir.c: shorthand for LLVM's builder. */
+/* ir.c: the instructions. */
 
-void emitter_open(Emitter *e, Arena *arena, const KernelSpec *spec, bool is_ptx);
-void emitter_close(Emitter *e);
+Emitter emitter_new(Arena *arena, Arena *kernel_arena, const KernelSpec *spec, bool is_ptx);
 
-/* Starts a function of KernelStage's shape: a frame, the arguments and two more pointers. */
-void ir_function(Emitter *e, const char *name);
+void ir_routine(Emitter *e, Routine routine, const IrType *parameters);
+/* `result` may be absent. */
+void ir_routine_end(Emitter *e, Ir result);
+Ir ir_parameter(const Emitter *e, int index);
+/* Starts a routine of KernelStage's shape: a frame, the arguments and two more pointers. One that
+ * is exported has arguments of its own, so that it reads the same in any kernel. */
+void ir_function(Emitter *e, const char *name, RoutineKind kind);
 void ir_function_end(Emitter *e);
-void ir_add_attribute(const Emitter *e, Ir function, const char *name);
 /* Leaves through the exit with a status. */
 void ir_stop(Emitter *e, KernelStatus status);
 /* Begins a tuple: nothing is known of it yet. */
@@ -64,6 +67,7 @@ Block ir_at(Emitter *e, Block block);
 void ir_grow_block(Emitter *e);
 /* Jumps to `block`, unless the current one has ended. */
 void ir_goto(Emitter *e, Block block);
+void ir_branch(Emitter *e, Ir condition, Block then, Block otherwise);
 /* Jumps to `block` if `condition` holds, and goes on in a new block if not. */
 void ir_goto_if(Emitter *e, Ir condition, Block block);
 
@@ -89,30 +93,39 @@ Loop ir_for(Emitter *e, Ir from, Ir to, Ir step);
 void ir_end_for(Emitter *e, Loop loop);
 
 Ir ir_stack(Emitter *e, size_t size);
-/* `initial` is stored here, not in the prologue. */
+Ir ir_block_memory(Emitter *e);
 Ir ir_variable(Emitter *e, Ir initial);
+/* `initial` is stored in the prologue. */
+Ir ir_early_variable(Emitter *e, Ir initial);
 Ir ir_get(Emitter *e, Ir variable);
 
-/* Types and constants follow e->lanes. */
-LLVMTypeRef ir_lanes_of(const Emitter *e, LLVMTypeRef scalar);
-LLVMTypeRef ir_integer_type(const Emitter *e, int bits);
+/* Types and constants follow e->is_vector. */
+IrType ir_lanes_of(const Emitter *e, IrType scalar);
 Ir ir_constant(Emitter *e, int bits, Int128 value);
 Ir ir_real(Emitter *e, double value);
 Ir ir_splat(Emitter *e, Ir scalar);
 Ir ir_i64(Emitter *e, int64_t value); /* never a vector */
+Ir ir_null(Emitter *e);
 int ir_bits(Ir integer);
+Ir ir_cast(Emitter *e, LLVMOpcode op, Ir value, IrType type);
 Ir ir_resize(Emitter *e, Ir integer, int bits);
 
 Ir ir_offset(Emitter *e, Ir pointer, int64_t bytes);
 Ir ir_element(Emitter *e, Ir pointer, Ir index, int64_t size);
-Ir ir_load(Emitter *e, LLVMTypeRef type, Ir pointer, int64_t offset);
+Ir ir_load(Emitter *e, IrType type, Ir pointer, int64_t offset);
 void ir_store(Emitter *e, Ir value, Ir pointer, int64_t offset);
+Ir ir_load_aligned(Emitter *e, IrType type, Ir pointer, int alignment);
+void ir_store_aligned(Emitter *e, Ir value, Ir pointer, int alignment);
+/* These four order nothing. The addition gives the old value, and the swap whether it was made. */
+Ir ir_atomic_load(Emitter *e, IrType type, Ir pointer);
+void ir_atomic_store(Emitter *e, Ir value, Ir pointer);
+Ir ir_atomic_add(Emitter *e, Ir pointer, Ir value);
+Ir ir_atomic_swap(Emitter *e, Ir pointer, Ir expected, Ir wanted);
 void ir_copy(Emitter *e, Ir to, Ir from, Ir size);
 void ir_prefetch(Emitter *e, Ir pointer);
 /* A load that is made once, in the prologue. */
-Ir ir_load_early(Emitter *e, LLVMTypeRef type, Ir pointer, int64_t offset);
-#define IR_FRAME(e, type, member)                                                                  \
-    ir_load_early(e, (e)->type, (e)->frame, offsetof(KernelFrame, member))
+Ir ir_load_early(Emitter *e, IrType type, Ir pointer, int64_t offset);
+#define IR_FRAME(e, type, member) ir_load_early(e, type, (e)->frame, offsetof(KernelFrame, member))
 
 /* Adds to the kernel's arguments, and returns the offset there. See Kernel for `size`. */
 int64_t ir_add_argument(Emitter *e, uint64_t value, size_t size);
@@ -121,16 +134,20 @@ Ir ir_pointer_argument(Emitter *e, const void *pointer, size_t size);
 
 Ir ir_op(Emitter *e, LLVMOpcode op, Ir a, Ir b);
 Ir ir_compare(Emitter *e, LLVMIntPredicate predicate, Ir a, Ir b);
+Ir ir_compare_reals(Emitter *e, LLVMRealPredicate predicate, Ir a, Ir b);
 Ir ir_is_zero(Emitter *e, Ir value);
-Ir ir_not(Emitter *e, Ir bit);
+Ir ir_not(Emitter *e, Ir bits);
+Ir ir_negate(Emitter *e, Ir integer);
 /* In these two an absent bit counts as false. */
 Ir ir_either(Emitter *e, Ir a, Ir b);
 Ir ir_unless(Emitter *e, Ir bit, Ir excuse);
 Ir ir_select(Emitter *e, Ir condition, Ir then, Ir otherwise);
 Ir ir_to_pointer(Emitter *e, Ir integer);
 Ir ir_from_pointer(Emitter *e, Ir pointer);
-/* Calls a function or an intrinsic by its full name, declaring it from its arguments. */
-Ir ir_call(Emitter *e, const char *name, LLVMTypeRef result, int count, Ir *args);
+Ir ir_unflagged(Emitter *e, Ir flagged);
+Ir ir_flag(Emitter *e, Ir flagged);
+/* Calls a function or an intrinsic by its full name or, with none, the last of `args`. */
+Ir ir_call(Emitter *e, const char *name, IrType result, int count, const Ir *args);
 
 /* term.c, arithmetic.c and call.c: the expression emitter. */
 
@@ -154,7 +171,7 @@ void emit_fail_if(Emitter *e, Ir condition, Place place, const char *cause);
 /* From what is stored for an integer or a double, and back. */
 Operand emit_unpack(Emitter *e, const Form *form, Ir stored);
 Ir emit_pack(Emitter *e, const Form *form, Operand operand);
-LLVMTypeRef emit_stored_type(const Emitter *e, const Form *form);
+IrType emit_stored_type(const Emitter *e, const Form *form);
 Operand emit_chunk_value(Emitter *e, const Term *term);
 Operand emit_block_text(Emitter *e, Ir block, Ir index, bool nullable);
 Ir emit_stream_row(Emitter *e, int stream);
@@ -195,13 +212,10 @@ void emit_state_merge(Emitter *e, StateList states, Ir row, const StateValue *fr
 bool state_merges_atomically(const State *state);
 bool states_hold_text(StateList states);
 
-/* The loop drivers. Each fills the module, and returns the functions that are called from outside.
- */
+/* The loop drivers. */
 
-typedef ARRAY(Ir) Exports;
-
-/* The stages, which it also lists in the kernel, and then a window's merges. */
-Exports emit_cpu_kernel(Emitter *e);
-/* A PTX entry or, for the host, an EmulatedPhase. */
-Exports emit_device_kernel(Emitter *e);
+/* A routine for each stage, which it also lists in the kernel, and then a window's merges. */
+void emit_cpu_kernel(Emitter *e);
+/* The last routine is a PTX entry or, for the host, an EmulatedPhase. */
+void emit_device_kernel(Emitter *e);
 enum { DEVICE_PHASES = 5 };

@@ -2,8 +2,6 @@
  * phases, compiled for the host, are what the emulated device runs. */
 #include "engine/codegen/gpu.h"
 
-#include <string.h>
-
 enum { SCRATCH_BYTES = 512 };
 
 typedef enum {
@@ -31,31 +29,19 @@ static const Phase CHORE_PHASES[DEVICE_PHASES] = {{PHASE_RUNTIME, "grid_chore"}}
 
 void gpu_function(Emitter *e, const char *name)
 {
-    ir_function(e, name);
-    LLVMSetLinkage(e->function, LLVMInternalLinkage);
     /* Inlined, the frame and the GridThread turn into registers. */
-    unsigned always = LLVMGetEnumAttributeKindForName("alwaysinline", strlen("alwaysinline"));
-    LLVMAddAttributeAtIndex(e->function, LLVMAttributeFunctionIndex,
-                            LLVMCreateEnumAttribute(e->context, always, 0));
+    ir_function(e, name, ROUTINE_INLINED);
 }
 
 Loop gpu_for_each_thread(Emitter *e, Ir from, Ir to)
 {
-    return ir_for(e, ir_op(e, LLVMAdd, from, GPU_THREAD(e, i64, thread)), to,
+    return ir_for(e, ir_op(e, LLVMAdd, from, GPU_THREAD(e, IR_I64, thread)), to,
                   ir_i64(e, GRID_THREADS));
 }
 
 Ir gpu_shared(Emitter *e)
 {
-    return ir_offset(e, GPU_THREAD(e, pointer, shared), sizeof(GridShared));
-}
-
-Ir gpu_early_variable(Emitter *e, Ir initial)
-{
-    Block current = ir_at(e, e->prologue);
-    Ir variable = ir_variable(e, initial);
-    ir_at(e, current);
-    return variable;
+    return ir_offset(e, GPU_THREAD(e, IR_POINTER, shared), sizeof(GridShared));
 }
 
 void gpu_add_to(Emitter *e, Ir variable, Ir amount)
@@ -70,42 +56,33 @@ void gpu_stop_if(Emitter *e, Ir condition, KernelStatus status)
     ir_end_if(e, stops);
 }
 
-Ir gpu_load_shared_word(Emitter *e, Ir address)
-{
-    Ir word = ir_load(e, e->i64, address, 0);
-    LLVMSetOrdering(word, LLVMAtomicOrderingMonotonic);
-    return word;
-}
-
 Ir gpu_call(Emitter *e, const char *name, int count, Ir *args)
 {
-    return ir_call(e, name, LLVMVoidTypeInContext(e->context), count, args);
+    return ir_call(e, name, IR_VOID, count, args);
 }
 
 static Ir call_emitted(Emitter *e, const char *name, Ir thread, Ir tile)
 {
-    return ir_call(e, name, e->i32, 4, (Ir[]){e->frame, e->arguments, thread, tile});
+    return ir_call(e, name, IR_I32, 4, (Ir[]){e->frame, e->arguments, thread, tile});
 }
 
 /* The status needs no order. Any one will do for the host, which reads it after the launch, and
  * threads read it only to give up sooner. */
 static void call_for_tiles(Emitter *e, const char *name, Ir thread)
 {
-    Ir launch = ir_load(e, e->pointer, thread, offsetof(GridThread, launch));
+    Ir launch = ir_load(e, IR_POINTER, thread, offsetof(GridThread, launch));
     Ir status = ir_offset(e, launch, offsetof(GridLaunch, outcome.status));
-    Loop loop = ir_for(e, ir_load(e, e->i64, thread, offsetof(GridThread, block)),
-                       ir_load(e, e->i64, launch, offsetof(GridLaunch, tile_count)),
-                       ir_load(e, e->i64, thread, offsetof(GridThread, blocks)));
-    ir_goto_if(e, ir_not(e, ir_is_zero(e, gpu_load_shared_word(e, status))), loop.after);
-    Ir tile = ir_element(e, ir_load(e, e->pointer, launch, offsetof(GridLaunch, tiles)), loop.index,
+    Loop loop = ir_for(e, ir_load(e, IR_I64, thread, offsetof(GridThread, block)),
+                       ir_load(e, IR_I64, launch, offsetof(GridLaunch, tile_count)),
+                       ir_load(e, IR_I64, thread, offsetof(GridThread, blocks)));
+    ir_goto_if(e, ir_not(e, ir_is_zero(e, ir_atomic_load(e, IR_I64, status))), loop.after);
+    Ir tile = ir_element(e, ir_load(e, IR_POINTER, launch, offsetof(GridLaunch, tiles)), loop.index,
                          sizeof(GridTile));
-    ir_store(e, ir_load(e, e->i64, tile, offsetof(GridTile, position)), e->frame,
+    ir_store(e, ir_load(e, IR_I64, tile, offsetof(GridTile, position)), e->frame,
              offsetof(KernelFrame, position));
     Ir stop = call_emitted(e, name, thread, tile);
     ir_goto_if(e, ir_is_zero(e, stop), loop.next);
-    Ir store = LLVMBuildStore(e->builder, ir_resize(e, stop, 64), status);
-    LLVMSetAlignment(store, sizeof(int64_t));
-    LLVMSetOrdering(store, LLVMAtomicOrderingMonotonic);
+    ir_atomic_store(e, ir_resize(e, stop, 64), status);
     ir_goto(e, loop.after);
     ir_end_for(e, loop);
 }
@@ -116,36 +93,34 @@ static void call_phase(Emitter *e, const Phase *phases, int index, Ir thread)
     if (phase->kind == PHASE_RUNTIME)
         gpu_call(e, phase->name, 1, &thread);
     else if (phase->kind == PHASE_EMITTED)
-        call_emitted(e, phase->name, thread, LLVMConstNull(e->pointer));
+        call_emitted(e, phase->name, thread, ir_null(e));
     else if (phase->kind == PHASE_TILES)
         call_for_tiles(e, phase->name, thread);
     if (e->spec->pipeline && (index == 0 || index == DEVICE_PHASES - 1))
         gpu_call(e, index ? "grid_report_tallies" : "grid_clear_tallies", 1, &thread);
 }
 
-static void begin_entry(Emitter *e, int count, LLVMTypeRef *parameters)
+static void begin_entry(Emitter *e, RoutineKind kind, int count, const IrType *parameters)
 {
-    LLVMTypeRef type =
-        LLVMFunctionType(LLVMVoidTypeInContext(e->context), parameters, (unsigned)count, false);
-    e->function = LLVMAddFunction(e->module, e->spec->pipeline ? "pipeline" : "chore", type);
-    e->prologue = ir_block(e, "prologue");
-    e->body = ir_block(e, "body");
-    ir_at(e, e->body);
+    ir_routine(e,
+               (Routine){e->spec->pipeline ? "pipeline" : "chore", kind, IR_VOID,
+                         .parameter_count = count},
+               parameters);
 }
 
 /* Returns the GridThread. `place` is in GridPlace's order. */
 static Ir set_up_thread(Emitter *e, Ir shared, const Ir *place)
 {
-    Ir launch = LLVMGetParam(e->function, 0), thread = ir_stack(e, sizeof(GridThread));
+    Ir launch = ir_parameter(e, 0), thread = ir_stack(e, sizeof(GridThread));
     ir_store(e, launch, thread, offsetof(GridThread, launch));
     ir_store(e, shared, thread, offsetof(GridThread, shared));
     for (size_t i = 0; i < 4; i++)
         ir_store(e, ir_resize(e, place[i], 64), thread,
                  (int64_t)(offsetof(GridThread, block) + i * sizeof(int64_t)));
-    ir_store(e, LLVMConstNull(e->pointer), thread, offsetof(GridThread, spare));
-    e->arguments = ir_load(e, e->pointer, launch, offsetof(GridLaunch, arguments));
+    ir_store(e, ir_null(e), thread, offsetof(GridThread, spare));
+    e->arguments = ir_load(e, IR_POINTER, launch, offsetof(GridLaunch, arguments));
     e->frame = ir_stack(e, sizeof(KernelFrame));
-    ir_store(e, ir_load(e, e->pointer, launch, offsetof(GridLaunch, cutoff)), e->frame,
+    ir_store(e, ir_load(e, IR_POINTER, launch, offsetof(GridLaunch, cutoff)), e->frame,
              offsetof(KernelFrame, cutoff));
     ir_store(e, ir_stack(e, SCRATCH_BYTES), e->frame, offsetof(KernelFrame, context.scratch));
     ir_store(e, ir_i64(e, SCRATCH_BYTES), e->frame, offsetof(KernelFrame, context.scratch_size));
@@ -155,19 +130,14 @@ static Ir set_up_thread(Emitter *e, Ir shared, const Ir *place)
 /* A thread that stops leaves only its phase, so every thread reaches every barrier. */
 static void emit_ptx_entry(Emitter *e, const Phase *phases)
 {
-    enum { SHARED_SPACE = 3 };
     static const char *const REGISTERS[] = {
         "llvm.nvvm.read.ptx.sreg.ctaid.x", "llvm.nvvm.read.ptx.sreg.tid.x",
         "llvm.nvvm.read.ptx.sreg.nctaid.x", "llvm.nvvm.read.ptx.sreg.ntid.x"};
-    begin_entry(e, 1, &e->pointer);
-    LLVMSetFunctionCallConv(e->function, LLVMPTXKernelCallConv);
-    Ir shared = LLVMAddGlobalInAddressSpace(e->module, LLVMArrayType2(e->i8, 0), "block_memory",
-                                            SHARED_SPACE);
-    LLVMSetAlignment(shared, _Alignof(Datum));
+    begin_entry(e, ROUTINE_PTX_ENTRY, 1, (IrType[]){IR_POINTER});
     Ir place[4];
     for (int i = 0; i < 4; i++)
-        place[i] = ir_call(e, REGISTERS[i], e->i32, 0, NULL);
-    Ir thread = set_up_thread(e, LLVMBuildAddrSpaceCast(e->builder, shared, e->pointer, ""), place);
+        place[i] = ir_call(e, REGISTERS[i], IR_I32, 0, NULL);
+    Ir thread = set_up_thread(e, ir_block_memory(e), place);
     for (int phase = 0; phase < DEVICE_PHASES; phase++) {
         if (phase > 0)
             gpu_call(e, "llvm.nvvm.barrier0", 0, NULL);
@@ -177,14 +147,14 @@ static void emit_ptx_entry(Emitter *e, const Phase *phases)
 
 static void emit_emulated_entry(Emitter *e, const Phase *phases)
 {
-    begin_entry(e, 4, (LLVMTypeRef[]){e->pointer, e->pointer, e->pointer, e->i32});
+    begin_entry(e, ROUTINE_EXPORTED, 4, (IrType[]){IR_POINTER, IR_POINTER, IR_POINTER, IR_I32});
     Ir place[4];
     for (int i = 0; i < 4; i++)
-        place[i] = ir_load(e, e->i32, LLVMGetParam(e->function, 2), i * (int64_t)sizeof(int32_t));
-    Ir thread = set_up_thread(e, LLVMGetParam(e->function, 1), place);
+        place[i] = ir_load(e, IR_I32, ir_parameter(e, 2), i * (int64_t)sizeof(int32_t));
+    Ir thread = set_up_thread(e, ir_parameter(e, 1), place);
     for (int phase = 0; phase < DEVICE_PHASES; phase++) {
-        Branch asked = ir_if(
-            e, ir_compare(e, LLVMIntEQ, LLVMGetParam(e->function, 3), ir_constant(e, 32, phase)));
+        Branch asked =
+            ir_if(e, ir_compare(e, LLVMIntEQ, ir_parameter(e, 3), ir_constant(e, 32, phase)));
         call_phase(e, phases, phase, thread);
         ir_end_if(e, asked);
     }
@@ -209,13 +179,8 @@ static const Phase *emit_phases(Emitter *e)
     return FLAG_PHASES;
 }
 
-Exports emit_device_kernel(Emitter *e)
+void emit_device_kernel(Emitter *e)
 {
     (e->is_ptx ? emit_ptx_entry : emit_emulated_entry)(e, emit_phases(e));
-    LLVMBuildRetVoid(e->builder);
-    ir_at(e, e->prologue);
-    ir_goto(e, e->body);
-    Exports exports = {0};
-    ARRAY_PUSH(e->arena, exports, e->function);
-    return exports;
+    ir_routine_end(e, NULL);
 }

@@ -10,15 +10,15 @@
 #include "engine/runtime/grid.h"
 
 #define GPU_THREAD(e, type, member)                                                                \
-    ir_load_early(e, (e)->type, gpu_thread(e), offsetof(GridThread, member))
+    ir_load_early(e, type, gpu_thread(e), offsetof(GridThread, member))
 #define GPU_LAUNCH(e, type, member)                                                                \
-    ir_load_early(e, (e)->type, GPU_THREAD(e, pointer, launch), offsetof(GridLaunch, member))
+    ir_load_early(e, type, GPU_THREAD(e, IR_POINTER, launch), offsetof(GridLaunch, member))
 #define GPU_OUTCOME(e, member)                                                                     \
-    ir_offset(e, GPU_THREAD(e, pointer, launch), offsetof(GridLaunch, outcome.member))
+    ir_offset(e, GPU_THREAD(e, IR_POINTER, launch), offsetof(GridLaunch, outcome.member))
 
 static inline Ir gpu_thread(const Emitter *e)
 {
-    return LLVMGetParam(e->function, 2);
+    return ir_parameter(e, 2);
 }
 
 /* gpu.c */
@@ -28,12 +28,8 @@ void gpu_function(Emitter *e, const char *name);
 Loop gpu_for_each_thread(Emitter *e, Ir from, Ir to);
 /* The block's shared memory, past its GridShared. */
 Ir gpu_shared(Emitter *e);
-/* A variable that is set once for each call of the function. */
-Ir gpu_early_variable(Emitter *e, Ir initial);
 void gpu_add_to(Emitter *e, Ir variable, Ir amount);
 void gpu_stop_if(Emitter *e, Ir condition, KernelStatus status);
-/* A load of a word that other threads may be changing. */
-Ir gpu_load_shared_word(Emitter *e, Ir address);
 Ir gpu_call(Emitter *e, const char *name, int count, Ir *args);
 
 /* gpu_tuples.c: the source, the filters and the probes. */

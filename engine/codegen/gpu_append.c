@@ -51,7 +51,7 @@ static void emit_measure(Emitter *e)
 /* A variable that points `index` elements into one of the tile's areas. */
 static Ir cursor_at(Emitter *e, int64_t area, Ir index, int64_t size)
 {
-    return ir_variable(e, ir_element(e, ir_load(e, e->pointer, gpu_shared(e), area), index, size));
+    return ir_variable(e, ir_element(e, ir_load(e, IR_POINTER, gpu_shared(e), area), index, size));
 }
 
 /* Nothing that the pipeline reads has changed since it was measured, so it makes the same tuples.
@@ -60,7 +60,7 @@ static void emit_write(Emitter *e)
 {
     const Step *step = e->spec->step;
     Loop rows = gpu_begin_rows(e, "write");
-    Ir start = ir_call(e, "grid_start_of", e->i64, 2, (Ir[]){gpu_thread(e), gpu_row_in_tile(e)});
+    Ir start = ir_call(e, "grid_start_of", IR_I64, 2, (Ir[]){gpu_thread(e), gpu_row_in_tile(e)});
     ir_goto_if(e, ir_compare(e, LLVMIntSLT, start, ir_i64(e, 0)), rows.next);
     Ir row_cursor = cursor_at(e, offsetof(GridAppend, rows),
                               ir_op(e, LLVMLShr, start, ir_i64(e, 32)), step->row_size);

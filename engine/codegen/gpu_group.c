@@ -25,12 +25,12 @@ static Ir emit_key_word(Emitter *e)
 
 static Ir device_row(Emitter *e, Ir index)
 {
-    return ir_element(e, GPU_LAUNCH(e, pointer, rows), index, e->spec->step->row_size);
+    return ir_element(e, GPU_LAUNCH(e, IR_POINTER, rows), index, e->spec->step->row_size);
 }
 
 static Ir shared_row(Emitter *e, Ir group, Ir copy)
 {
-    Ir index = ir_op(e, LLVMAdd, ir_op(e, LLVMMul, group, GPU_LAUNCH(e, i64, copies)), copy);
+    Ir index = ir_op(e, LLVMAdd, ir_op(e, LLVMMul, group, GPU_LAUNCH(e, IR_I64, copies)), copy);
     return ir_element(e, gpu_shared(e), index, e->spec->step->row_size);
 }
 
@@ -39,11 +39,10 @@ static Ir shared_row(Emitter *e, Ir group, Ir copy)
  * not read until after it. `hash` may be NULL, for that of the tuple at hand. */
 static Branch claim(Emitter *e, Ir row, Ir hash)
 {
-    Branch unclaimed = ir_if_rarely(e, ir_is_zero(e, gpu_load_shared_word(e, row)));
-    Ir swap = LLVMBuildAtomicCmpXchg(
-        e->builder, row, ir_i64(e, 0), hash ? hash : emit_hash(e, e->spec->step->key_terms),
-        LLVMAtomicOrderingMonotonic, LLVMAtomicOrderingMonotonic, false);
-    ir_goto_if(e, ir_not(e, LLVMBuildExtractValue(e->builder, swap, 1, "")), unclaimed.after);
+    Branch unclaimed = ir_if_rarely(e, ir_is_zero(e, ir_atomic_load(e, IR_I64, row)));
+    Ir claimed =
+        ir_atomic_swap(e, row, ir_i64(e, 0), hash ? hash : emit_hash(e, e->spec->step->key_terms));
+    ir_goto_if(e, ir_not(e, claimed), unclaimed.after);
     return unclaimed;
 }
 
@@ -54,7 +53,7 @@ static void count_group(Emitter *e)
 
 static Ir own_copy(Emitter *e)
 {
-    Ir thread = GPU_THREAD(e, i64, thread), copies = GPU_LAUNCH(e, i64, copies);
+    Ir thread = GPU_THREAD(e, IR_I64, thread), copies = GPU_LAUNCH(e, IR_I64, copies);
     return ir_op(e, LLVMAnd, thread, ir_op(e, LLVMSub, copies, ir_i64(e, 1)));
 }
 
@@ -62,8 +61,8 @@ static Ir packed_group(Emitter *e)
 {
     Ir index = emit_key_word(e);
     if (e->spec->shape->layout == GROUPS_PACKED) {
-        index = ir_call(e, "table_set_insert", e->i64, 3,
-                        (Ir[]){GPU_LAUNCH(e, pointer, slots), GPU_LAUNCH(e, i64, shift),
+        index = ir_call(e, "table_set_insert", IR_I64, 3,
+                        (Ir[]){GPU_LAUNCH(e, IR_POINTER, slots), GPU_LAUNCH(e, IR_I64, shift),
                                ir_op(e, LLVMAdd, index, ir_i64(e, 1))});
         gpu_stop_if(e, ir_compare(e, LLVMIntSLT, index, ir_i64(e, 0)), KERNEL_NEED_SLOTS);
     }
@@ -79,8 +78,7 @@ static Ir packed_group(Emitter *e)
 /* Each addition returns a different total, and so gives its thread room of its own. */
 static Ir take_room(Emitter *e, Ir used, Ir size, Ir capacity, KernelStatus refusal)
 {
-    Ir start = LLVMBuildAtomicRMW(e->builder, LLVMAtomicRMWBinOpAdd, used, size,
-                                  LLVMAtomicOrderingMonotonic, false);
+    Ir start = ir_atomic_add(e, used, size);
     gpu_stop_if(e, ir_compare(e, LLVMIntSGT, ir_op(e, LLVMAdd, start, size), capacity), refusal);
     return start;
 }
@@ -89,16 +87,16 @@ static Ir take_room(Emitter *e, Ir used, Ir size, Ir capacity, KernelStatus refu
 static Ir draft_group(Emitter *e, Ir spare, Ir hash)
 {
     const Step *step = e->spec->step;
-    Branch has_none = ir_if(e, ir_is_zero(e, ir_load(e, e->pointer, spare, 0)));
-    Ir index = take_room(e, GPU_OUTCOME(e, used), ir_i64(e, 1), GPU_LAUNCH(e, i64, capacity),
+    Branch has_none = ir_if(e, ir_is_zero(e, ir_load(e, IR_POINTER, spare, 0)));
+    Ir index = take_room(e, GPU_OUTCOME(e, used), ir_i64(e, 1), GPU_LAUNCH(e, IR_I64, capacity),
                          KERNEL_NEED_SLOTS);
     ir_store(e, device_row(e, index), spare, 0);
     ir_end_if(e, has_none);
-    Ir row = ir_load(e, e->pointer, spare, 0), text = NULL;
+    Ir row = ir_load(e, IR_POINTER, spare, 0), text = NULL;
     if (step->text_offsets.count)
-        text = ir_element(e, GPU_LAUNCH(e, pointer, text),
+        text = ir_element(e, GPU_LAUNCH(e, IR_POINTER, text),
                           take_room(e, GPU_OUTCOME(e, text_used), gpu_text_size(e),
-                                    GPU_LAUNCH(e, i64, text_capacity), KERNEL_NEED_PAGE),
+                                    GPU_LAUNCH(e, IR_I64, text_capacity), KERNEL_NEED_PAGE),
                           1);
     ir_store(e, hash, row, 0);
     gpu_store_row(e, row, text);
@@ -114,23 +112,23 @@ static Ir wide_group(Emitter *e)
     enum { TAG_SHIFT = 40, WORD_SHIFT = 3 };
     const Step *step = e->spec->step;
     Ir hash = emit_hash(e, step->key_terms), tag = ir_op(e, LLVMShl, hash, ir_i64(e, TAG_SHIFT));
-    Ir shift = GPU_LAUNCH(e, i64, shift), rows = GPU_LAUNCH(e, pointer, rows);
+    Ir shift = GPU_LAUNCH(e, IR_I64, shift), rows = GPU_LAUNCH(e, IR_POINTER, rows);
     Ir index = ir_variable(e, ir_op(e, LLVMLShr, hash, shift)), group = ir_variable(e, rows);
     Block probe = ir_block(e, "probe"), collide = ir_block(e, "collide"),
           found = ir_block(e, "found");
     ir_goto(e, probe);
 
     ir_at(e, probe);
-    Ir slot = ir_element(e, GPU_LAUNCH(e, pointer, slots), ir_get(e, index), sizeof(uint64_t));
-    Ir entry = ir_variable(e, gpu_load_shared_word(e, slot));
+    Ir slot = ir_element(e, GPU_LAUNCH(e, IR_POINTER, slots), ir_get(e, index), sizeof(uint64_t));
+    Ir entry = ir_variable(e, ir_atomic_load(e, IR_I64, slot));
     Branch empty = ir_if(e, ir_is_zero(e, ir_get(e, entry)));
     Ir spare = ir_offset(e, gpu_thread(e), offsetof(GridThread, spare));
     Ir draft = draft_group(e, spare, hash);
     Ir offset = ir_op(e, LLVMSub, ir_from_pointer(e, draft), ir_from_pointer(e, rows));
     Ir offered = ir_op(e, LLVMOr, tag, ir_op(e, LLVMLShr, offset, ir_i64(e, WORD_SHIFT)));
-    ir_store(e, ir_call(e, "table_publish", e->i64, 2, (Ir[]){slot, offered}), entry, 0);
+    ir_store(e, ir_call(e, "table_publish", IR_I64, 2, (Ir[]){slot, offered}), entry, 0);
     Branch won = ir_if(e, ir_compare(e, LLVMIntEQ, ir_get(e, entry), offered));
-    ir_store(e, LLVMConstNull(e->pointer), spare, 0);
+    ir_store(e, ir_null(e), spare, 0);
     ir_store(e, draft, group, 0);
     count_group(e);
     ir_goto(e, found);
@@ -205,7 +203,7 @@ static void emit_scan(Emitter *e)
 
 static void clear_shared_groups(Emitter *e)
 {
-    Ir count = ir_op(e, LLVMMul, GPU_LAUNCH(e, i64, capacity), GPU_LAUNCH(e, i64, copies));
+    Ir count = ir_op(e, LLVMMul, GPU_LAUNCH(e, IR_I64, capacity), GPU_LAUNCH(e, IR_I64, copies));
     Loop loop = gpu_for_each_thread(e, ir_i64(e, 0), count);
     Ir row = shared_row(e, ir_i64(e, 0), loop.index);
     ir_store(e, ir_i64(e, 0), row, 0);
@@ -217,11 +215,11 @@ static void clear_shared_groups(Emitter *e)
 static void flush_shared_groups(Emitter *e)
 {
     const Step *step = e->spec->step;
-    Loop groups = gpu_for_each_thread(e, ir_i64(e, 0), GPU_LAUNCH(e, i64, capacity));
-    Ir first = ir_variable(e, LLVMConstNull(e->pointer));
-    Loop copies = ir_for(e, ir_i64(e, 0), GPU_LAUNCH(e, i64, copies), ir_i64(e, 1));
+    Loop groups = gpu_for_each_thread(e, ir_i64(e, 0), GPU_LAUNCH(e, IR_I64, capacity));
+    Ir first = ir_variable(e, ir_null(e));
+    Loop copies = ir_for(e, ir_i64(e, 0), GPU_LAUNCH(e, IR_I64, copies), ir_i64(e, 1));
     Ir copy = shared_row(e, groups.index, copies.index), into = ir_get(e, first);
-    ir_goto_if(e, ir_is_zero(e, ir_load(e, e->i64, copy, 0)), copies.next);
+    ir_goto_if(e, ir_is_zero(e, ir_load(e, IR_I64, copy, 0)), copies.next);
     Branch is_first = ir_if(e, ir_is_zero(e, into));
     ir_store(e, copy, first, 0);
     ir_goto(e, copies.next);
@@ -232,7 +230,7 @@ static void flush_shared_groups(Emitter *e)
 
     Ir merged = ir_get(e, first), row = device_row(e, groups.index);
     ir_goto_if(e, ir_is_zero(e, merged), groups.next);
-    Branch claimed = claim(e, row, ir_load(e, e->i64, merged, 0));
+    Branch claimed = claim(e, row, ir_load(e, IR_I64, merged, 0));
     ARRAY_EACH (key, step->keys)
         emit_store(e, row, &(*key)->field, emit_load(e, merged, &(*key)->field));
     count_group(e);

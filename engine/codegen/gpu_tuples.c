@@ -13,22 +13,22 @@ typedef struct {
 } Walk;
 
 #define TABLE(e, probe, type, member)                                                              \
-    ir_load_early(e, (e)->type, GPU_THREAD(e, pointer, launch),                                    \
+    ir_load_early(e, type, GPU_THREAD(e, IR_POINTER, launch),                                      \
                   (int64_t)(offsetof(GridLaunch, tables) +                                         \
                             (size_t)(probe)->stream * sizeof(JoinTable) +                          \
                             offsetof(JoinTable, member)))
 
-static Ir tile_field(Emitter *e, LLVMTypeRef type, int64_t offset)
+static Ir tile_field(Emitter *e, IrType type, int64_t offset)
 {
-    return ir_load_early(e, type, LLVMGetParam(e->function, 3), offset);
+    return ir_load_early(e, type, ir_parameter(e, 3), offset);
 }
 
 Loop gpu_begin_rows(Emitter *e, const char *name)
 {
     gpu_function(e, name);
-    e->columns = tile_field(e, e->pointer, offsetof(GridTile, columns));
-    Loop rows = gpu_for_each_thread(e, tile_field(e, e->i64, offsetof(GridTile, begin)),
-                                    tile_field(e, e->i64, offsetof(GridTile, end)));
+    e->columns = tile_field(e, IR_POINTER, offsetof(GridTile, columns));
+    Loop rows = gpu_for_each_thread(e, tile_field(e, IR_I64, offsetof(GridTile, begin)),
+                                    tile_field(e, IR_I64, offsetof(GridTile, end)));
     e->streams[0] = rows.index;
     ir_store(e, ir_i64(e, 0), e->frame, offsetof(KernelFrame, context.scratch_used));
     return rows;
@@ -36,12 +36,12 @@ Loop gpu_begin_rows(Emitter *e, const char *name)
 
 Ir gpu_row_in_tile(Emitter *e)
 {
-    return ir_op(e, LLVMSub, e->streams[0], tile_field(e, e->i64, offsetof(GridTile, begin)));
+    return ir_op(e, LLVMSub, e->streams[0], tile_field(e, IR_I64, offsetof(GridTile, begin)));
 }
 
 Ir gpu_tally(Emitter *e, int index)
 {
-    Ir count = gpu_early_variable(e, ir_i64(e, 0));
+    Ir count = ir_early_variable(e, ir_i64(e, 0));
     Block current = ir_at(e, e->exit);
     gpu_call(e, "grid_tally", 3, (Ir[]){gpu_thread(e), ir_i64(e, index), ir_get(e, count)});
     ir_at(e, current);
@@ -53,8 +53,8 @@ static void keep_share(Emitter *e, const Walk *walk, const Term *shard_key)
     Operand key = emit_term(e, shard_key);
     Ir value = ir_select(e, key.null, ir_i64(e, INT64_MIN), ir_resize(e, key.value, 64));
     ir_goto_if(e,
-               ir_either(e, ir_compare(e, LLVMIntSLT, value, GPU_LAUNCH(e, i64, share_min)),
-                         ir_compare(e, LLVMIntSGT, value, GPU_LAUNCH(e, i64, share_max))),
+               ir_either(e, ir_compare(e, LLVMIntSLT, value, GPU_LAUNCH(e, IR_I64, share_min)),
+                         ir_compare(e, LLVMIntSGT, value, GPU_LAUNCH(e, IR_I64, share_max))),
                walk->next);
 }
 
@@ -63,9 +63,9 @@ static void screen(Emitter *e, Walk *walk, const Operator *probe)
     if (!gpu_probe_is_filtered(probe) || walk->screened >> probe->stream & 1)
         return;
     walk->screened |= UINT64_C(1) << probe->stream;
-    Ir may_hold = ir_call(e, "table_filter_may_hold", e->i32, 3,
-                          (Ir[]){TABLE(e, probe, pointer, filter),
-                                 TABLE(e, probe, i64, filter_mask), emit_hash(e, probe->keys)});
+    Ir may_hold = ir_call(e, "table_filter_may_hold", IR_I32, 3,
+                          (Ir[]){TABLE(e, probe, IR_POINTER, filter),
+                                 TABLE(e, probe, IR_I64, filter_mask), emit_hash(e, probe->keys)});
     ir_goto_if(e, ir_is_zero(e, may_hold), walk->next);
 }
 
@@ -102,11 +102,11 @@ typedef struct {
 
 static Candidates find_candidates(Emitter *e, const Operator *probe)
 {
-    Ir found = ir_call(e, "table_find", e->i64, 3,
-                       (Ir[]){TABLE(e, probe, pointer, slots), TABLE(e, probe, i64, shift),
+    Ir found = ir_call(e, "table_find", IR_I64, 3,
+                       (Ir[]){TABLE(e, probe, IR_POINTER, slots), TABLE(e, probe, IR_I64, shift),
                               emit_hash(e, probe->keys)});
     Ir value = ir_select(e, emit_term(e, probe->keys_usable).value, found, ir_i64(e, 0));
-    Ir lists = TABLE(e, probe, pointer, lists), is_single = ir_is_zero(e, lists);
+    Ir lists = TABLE(e, probe, IR_POINTER, lists), is_single = ir_is_zero(e, lists);
     Ir first = ir_select(e, is_single, ir_i64(e, 0), ir_op(e, LLVMLShr, value, ir_i64(e, 32)));
     Ir count = ir_select(e, is_single, ir_resize(e, ir_not(e, ir_is_zero(e, value)), 64),
                          ir_op(e, LLVMAnd, value, ir_i64(e, UINT32_MAX)));
@@ -120,7 +120,7 @@ static Ir take_candidate(Emitter *e, const Walk *walk, const Candidates *candida
     gpu_add_to(e, walk->fuel, ir_i64(e, -1));
     gpu_stop_if(e, ir_is_zero(e, ir_get(e, walk->fuel)), KERNEL_FAILED);
     Ir entry = ir_element(e, candidates->lists, ir_get(e, candidates->cursor), sizeof(void *));
-    ir_store(e, ir_load(e, e->i64, entry, 0), row, 0);
+    ir_store(e, ir_load(e, IR_I64, entry, 0), row, 0);
     ir_end_if(e, listed);
     gpu_add_to(e, candidates->cursor, ir_i64(e, 1));
     return ir_get(e, row);
@@ -130,8 +130,7 @@ static Ir take_candidate(Emitter *e, const Walk *walk, const Candidates *candida
 static void set_flag(Emitter *e, const Operator *probe)
 {
     Ir flag = ir_offset(e, emit_stream_row(e, probe->stream), probe->table->flag->field.offset);
-    LLVMSetOrdering(LLVMBuildStore(e->builder, ir_constant(e, 8, 1), flag),
-                    LLVMAtomicOrderingMonotonic);
+    ir_atomic_store(e, ir_constant(e, 8, 1), flag);
 }
 
 /* Goes to `again` unless the candidate in the probe's stream matches. */
@@ -156,7 +155,7 @@ static void emit_probe(Emitter *e, Walk *walk, const Operator *probe)
     screen(e, walk, probe);
     Candidates candidates = find_candidates(e, probe);
     Ir matched = ir_variable(e, ir_constant(e, 1, false)), row = ir_variable(e, ir_i64(e, 0));
-    Ir scratch = ir_load(e, e->i64, e->frame, offsetof(KernelFrame, context.scratch_used));
+    Ir scratch = ir_load(e, IR_I64, e->frame, offsetof(KernelFrame, context.scratch_used));
     Block again = ir_block(e, "candidate"), pass = ir_block(e, "pass");
     ir_goto(e, again);
     ir_at(e, again);
@@ -190,7 +189,7 @@ static void emit_probe(Emitter *e, Walk *walk, const Operator *probe)
 Block gpu_each_tuple(Emitter *e, Block row_done, bool tallied)
 {
     const Pipeline *pipeline = e->spec->pipeline;
-    Walk walk = {row_done, gpu_early_variable(e, ir_i64(e, MAX_CANDIDATES)), 0};
+    Walk walk = {row_done, ir_early_variable(e, ir_i64(e, MAX_CANDIDATES)), 0};
     if (e->spec->shape->shard_key)
         keep_share(e, &walk, e->spec->shape->shard_key);
     ARRAY_EACH (op, pipeline->operators) {

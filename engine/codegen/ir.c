@@ -1,93 +1,116 @@
-/* Shorthand for LLVM's builder: functions, control flow, memory and arguments. */
+/* Writes routines down: functions, control flow, memory and arguments. */
 #include "engine/codegen/emitter.h"
 
 #include <string.h>
 
-void emitter_open(Emitter *e, Arena *arena, const KernelSpec *spec, bool is_ptx)
+static Instruction *add(Emitter *e, Opcode op, IrType type, Int128 detail, int count,
+                        const Ir *args)
 {
-    LLVMContextRef context = LLVMContextCreate();
+    Routine *routine = e->routine;
+    Instruction *added = arena_alloc(e->arena, sizeof *added + (size_t)count * sizeof(Ir));
+    *added = (Instruction){detail, op, type, routine->instructions.count, count, .block = e->block};
+    g_assert(count <= MAX_INSTRUCTION_ARGS);
+    for (int i = 0; i < count; i++) {
+        g_assert(args[i]->number < added->number &&
+                 routine->instructions.items[args[i]->number] == args[i]);
+        added->args[i] = args[i];
+    }
+    ARRAY_PUSH(e->arena, routine->instructions, added);
+    if (op >= OP_GOTO)
+        e->block->has_ended = true;
+    return added;
+}
+
+#define ADD(e, op, type, detail, ...)                                                              \
+    add(e, op, type, detail, sizeof((Ir[]){__VA_ARGS__}) / sizeof(Ir), (Ir[]){__VA_ARGS__})
+
+static Ir scalar_constant(Emitter *e, IrType type, Int128 bits)
+{
+    return add(e, OP_CONSTANT, type, bits, 0, NULL);
+}
+
+Emitter emitter_new(Arena *arena, Arena *kernel_arena, const KernelSpec *spec, bool is_ptx)
+{
     int term_count = terms_count(spec->dag->terms);
-    *e = (Emitter){.context = context,
-                   .module = LLVMModuleCreateWithNameInContext("kernel", context),
-                   .builder = LLVMCreateBuilderInContext(context),
-                   .i1 = LLVMInt1TypeInContext(context),
-                   .i8 = LLVMInt8TypeInContext(context),
-                   .i32 = LLVMInt32TypeInContext(context),
-                   .i64 = LLVMInt64TypeInContext(context),
-                   .pointer = LLVMPointerTypeInContext(context, 0),
-                   .real = LLVMDoubleTypeInContext(context),
-                   .arena = arena,
-                   .spec = spec,
-                   .kernel = ARENA_NEW(arena, Kernel),
-                   .is_ptx = is_ptx,
-                   .lanes = 1,
-                   .known = g_new0(Operand, term_count),
-                   .trail = g_new(int, term_count)};
+    return (Emitter){.arena = arena,
+                     .kernel_arena = kernel_arena,
+                     .spec = spec,
+                     .kernel = ARENA_NEW(kernel_arena, Kernel),
+                     .is_ptx = is_ptx,
+                     .known = ARENA_ARRAY(arena, Operand, term_count),
+                     .trail = ARENA_ARRAY(arena, int, term_count)};
 }
 
-void emitter_close(Emitter *e)
+void ir_routine(Emitter *e, Routine routine, const IrType *parameters)
 {
-    g_free(e->trail);
-    g_free(e->known);
-    LLVMDisposeBuilder(e->builder);
-    LLVMDisposeModule(e->module);
-    LLVMContextDispose(e->context);
-}
-
-void ir_add_attribute(const Emitter *e, Ir function, const char *name)
-{
-    unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
-    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                            LLVMCreateEnumAttribute(e->context, kind, 0));
-}
-
-void ir_function(Emitter *e, const char *name)
-{
-    LLVMTypeRef parameters[] = {e->pointer, e->pointer, e->pointer, e->pointer};
-    e->function = LLVMAddFunction(e->module, name, LLVMFunctionType(e->i32, parameters, 4, false));
-    ir_add_attribute(e, e->function, "nounwind");
-    e->frame = LLVMGetParam(e->function, 0);
-    e->arguments = LLVMGetParam(e->function, 1);
+    e->routine = arena_copy(e->arena, &routine, sizeof routine);
+    ARRAY_PUSH(e->arena, e->routines, e->routine);
+    e->block = NULL;
+    e->block_size = 0;
+    for (int i = 0; i < routine.parameter_count; i++)
+        add(e, OP_PARAMETER, parameters[i], 0, 0, NULL);
     e->prologue = ir_block(e, "prologue");
     e->body = ir_block(e, "body");
-    e->exit = ir_block(e, "exit");
-    ir_at(e, e->prologue);
-    e->status = ir_variable(e, LLVMConstInt(e->i32, KERNEL_OK, false));
     ir_at(e, e->body);
     ir_forget(e, 0);
+}
+
+void ir_routine_end(Emitter *e, Ir result)
+{
+    add(e, OP_RETURN, IR_VOID, 0, result != NULL, &result);
+    ir_at(e, e->prologue);
+    ir_goto(e, e->body);
+}
+
+Ir ir_parameter(const Emitter *e, int index)
+{
+    return e->routine->instructions.items[index];
+}
+
+void ir_function(Emitter *e, const char *name, RoutineKind kind)
+{
+    Routine routine = {name, kind, IR_I32, .parameter_count = 4};
+    if (kind == ROUTINE_EXPORTED)
+        routine.first_argument = e->kernel->arguments.count;
+    ir_routine(e, routine, (IrType[]){IR_POINTER, IR_POINTER, IR_POINTER, IR_POINTER});
+    e->frame = ir_parameter(e, 0);
+    e->arguments = ir_parameter(e, 1);
+    e->exit = ir_block(e, "exit");
+    e->status = ir_early_variable(e, ir_constant(e, 32, KERNEL_OK));
 }
 
 void ir_function_end(Emitter *e)
 {
     ir_goto(e, e->exit);
-    ir_at(e, e->prologue);
-    ir_goto(e, e->body);
     ir_at(e, e->exit);
-    LLVMBuildRet(e->builder, ir_get(e, e->status));
+    ir_routine_end(e, ir_get(e, e->status));
 }
 
 void ir_stop(Emitter *e, KernelStatus status)
 {
-    ir_store(e, LLVMConstInt(e->i32, status, false), e->status, 0);
+    ir_store(e, scalar_constant(e, IR_I32, status), e->status, 0);
     ir_goto(e, e->exit);
 }
 
 void ir_tuple(Emitter *e)
 {
-    e->unemptied = ir_block(e, "tuple");
-    ir_goto(e, e->unemptied);
-    ir_at(e, e->unemptied);
+    e->unemptied = e->block;
+    Block tuple = ir_block(e, "tuple");
+    ir_goto(e, tuple);
+    ir_at(e, tuple);
 }
 
 Block ir_block(Emitter *e, const char *name)
 {
-    return LLVMAppendBasicBlockInContext(e->context, e->function, name);
+    Block block = add(e, OP_BLOCK, IR_VOID, 0, 0, NULL);
+    block->name = name;
+    return block;
 }
 
 Block ir_at(Emitter *e, Block block)
 {
-    Block current = LLVMGetInsertBlock(e->builder);
-    LLVMPositionBuilderAtEnd(e->builder, block);
+    Block current = e->block;
+    e->block = block;
     return current;
 }
 
@@ -103,35 +126,37 @@ void ir_grow_block(Emitter *e)
 
 void ir_goto(Emitter *e, Block block)
 {
-    if (!LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(e->builder)))
-        LLVMBuildBr(e->builder, block);
+    if (!e->block->has_ended)
+        ADD(e, OP_GOTO, IR_VOID, 0, block);
+}
+
+void ir_branch(Emitter *e, Ir condition, Block then, Block otherwise)
+{
+    ADD(e, OP_BRANCH, IR_VOID, false, condition, then, otherwise);
 }
 
 void ir_goto_if(Emitter *e, Ir condition, Block block)
 {
     Block otherwise = ir_block(e, "");
-    LLVMBuildCondBr(e->builder, condition, block, otherwise);
+    ir_branch(e, condition, block, otherwise);
     ir_at(e, otherwise);
+}
+
+static Branch begin_if(Emitter *e, Ir condition, bool is_rare)
+{
+    Block then = ir_block(e, "then"), after = ir_block(e, "");
+    ADD(e, OP_BRANCH, IR_VOID, is_rare, condition, then, after);
+    return (Branch){ir_at(e, then), after, e->trail_length};
 }
 
 Branch ir_if(Emitter *e, Ir condition)
 {
-    Block then = ir_block(e, "then"), after = ir_block(e, "");
-    LLVMBuildCondBr(e->builder, condition, then, after);
-    return (Branch){ir_at(e, then), after, e->trail_length};
+    return begin_if(e, condition, false);
 }
 
 Branch ir_if_rarely(Emitter *e, Ir condition)
 {
-    Branch branch = ir_if(e, condition);
-    LLVMMetadataRef weights[] = {
-        LLVMMDStringInContext2(e->context, "branch_weights", strlen("branch_weights")),
-        LLVMValueAsMetadata(LLVMConstInt(e->i32, 1, false)),
-        LLVMValueAsMetadata(LLVMConstInt(e->i32, 1000, false))};
-    LLVMSetMetadata(LLVMGetBasicBlockTerminator(branch.before),
-                    LLVMGetMDKindIDInContext(e->context, "prof", strlen("prof")),
-                    LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, weights, 3)));
-    return branch;
+    return begin_if(e, condition, true);
 }
 
 void ir_end_if(Emitter *e, Branch branch)
@@ -172,86 +197,94 @@ void ir_end_for(Emitter *e, Loop loop)
     ir_forget(e, loop.trail_length);
 }
 
-static Ir allocate(Emitter *e, LLVMTypeRef type)
+static Ir allocate(Emitter *e, Opcode op, Int128 detail)
 {
     Block current = ir_at(e, e->prologue);
-    Ir room = LLVMBuildAlloca(e->builder, type, "");
+    Ir room = add(e, op, IR_POINTER, detail, 0, NULL);
     ir_at(e, current);
     return room;
 }
 
 Ir ir_stack(Emitter *e, size_t size)
 {
-    Ir room = allocate(e, LLVMArrayType2(e->i8, size));
-    LLVMSetAlignment(room, _Alignof(Datum));
-    return room;
+    return allocate(e, OP_STACK, size);
+}
+
+Ir ir_block_memory(Emitter *e)
+{
+    return allocate(e, OP_BLOCK_MEMORY, 0);
 }
 
 Ir ir_variable(Emitter *e, Ir initial)
 {
-    Ir variable = allocate(e, LLVMTypeOf(initial));
+    Ir variable = allocate(e, OP_VARIABLE, initial->type);
     ir_store(e, initial, variable, 0);
+    return variable;
+}
+
+Ir ir_early_variable(Emitter *e, Ir initial)
+{
+    Block current = ir_at(e, e->prologue);
+    Ir variable = ir_variable(e, initial);
+    ir_at(e, current);
     return variable;
 }
 
 Ir ir_get(Emitter *e, Ir variable)
 {
-    return ir_load(e, LLVMGetAllocatedType(variable), variable, 0);
+    return ir_load(e, (IrType)variable->detail, variable, 0);
 }
 
-LLVMTypeRef ir_lanes_of(const Emitter *e, LLVMTypeRef scalar)
+IrType ir_lanes_of(const Emitter *e, IrType scalar)
 {
-    return e->lanes > 1 ? LLVMVectorType(scalar, (unsigned)e->lanes) : scalar;
-}
-
-LLVMTypeRef ir_integer_type(const Emitter *e, int bits)
-{
-    return ir_lanes_of(e, LLVMIntTypeInContext(e->context, (unsigned)bits));
+    return e->is_vector ? scalar | IR_VECTOR : scalar;
 }
 
 Ir ir_splat(Emitter *e, Ir scalar)
 {
-    if (e->lanes == 1)
-        return scalar;
-    Ir empty = LLVMGetPoison(ir_lanes_of(e, LLVMTypeOf(scalar)));
-    Ir first = LLVMBuildInsertElement(e->builder, empty, scalar, ir_i64(e, 0), "");
-    return LLVMBuildShuffleVector(e->builder, first, empty, LLVMConstNull(ir_integer_type(e, 32)),
-                                  "");
+    return e->is_vector ? ADD(e, OP_SPLAT, scalar->type | IR_VECTOR, 0, scalar) : scalar;
 }
 
 Ir ir_constant(Emitter *e, int bits, Int128 value)
 {
-    uint64_t words[] = {(uint64_t)value, (uint64_t)(value >> 64)};
-    LLVMTypeRef type = LLVMIntTypeInContext(e->context, (unsigned)bits);
-    return ir_splat(e, LLVMConstIntOfArbitraryPrecision(type, 2, words));
+    return ir_splat(e, scalar_constant(e, (IrType)bits, value));
 }
 
 Ir ir_real(Emitter *e, double value)
 {
-    return ir_splat(e, LLVMConstReal(e->real, value));
+    int64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return ir_splat(e, scalar_constant(e, IR_REAL, bits));
 }
 
 Ir ir_i64(Emitter *e, int64_t value)
 {
-    return LLVMConstInt(e->i64, (uint64_t)value, true);
+    return scalar_constant(e, IR_I64, value);
 }
 
-static LLVMTypeRef scalar_of(LLVMTypeRef type)
+Ir ir_null(Emitter *e)
 {
-    return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetElementType(type) : type;
+    return scalar_constant(e, IR_POINTER, 0);
 }
 
 int ir_bits(Ir integer)
 {
-    return (int)LLVMGetIntTypeWidth(scalar_of(LLVMTypeOf(integer)));
+    return (int)(integer->type & ~IR_VECTOR);
+}
+
+Ir ir_cast(Emitter *e, LLVMOpcode op, Ir value, IrType type)
+{
+    return value->type == type ? value : ADD(e, OP_CAST, type, op, value);
 }
 
 Ir ir_resize(Emitter *e, Ir integer, int bits)
 {
-    LLVMTypeRef type = LLVMIntTypeInContext(e->context, (unsigned)bits);
-    if (LLVMGetTypeKind(LLVMTypeOf(integer)) == LLVMVectorTypeKind)
-        type = ir_lanes_of(e, type);
-    return LLVMBuildIntCast2(e->builder, integer, type, ir_bits(integer) > 1, "");
+    int from = ir_bits(integer);
+    return ir_cast(e,
+                   bits < from ? LLVMTrunc
+                   : from > 1  ? LLVMSExt
+                               : LLVMZExt,
+                   integer, (IrType)bits | (integer->type & IR_VECTOR));
 }
 
 Ir ir_offset(Emitter *e, Ir pointer, int64_t bytes)
@@ -261,46 +294,70 @@ Ir ir_offset(Emitter *e, Ir pointer, int64_t bytes)
 
 Ir ir_element(Emitter *e, Ir pointer, Ir index, int64_t size)
 {
-    LLVMTypeRef element = size == 1 ? e->i8 : LLVMArrayType2(e->i8, (uint64_t)size);
-    return LLVMBuildGEP2(e->builder, element, pointer, &index, 1, "");
+    return ADD(e, OP_ELEMENT, IR_POINTER, size, pointer, index);
 }
 
 /* Chunks and rows align each value to its size, but to no more than 8 bytes. */
-static unsigned alignment_of(LLVMTypeRef type)
+static int alignment_of(IrType type)
 {
-    type = scalar_of(type);
-    if (LLVMGetTypeKind(type) != LLVMIntegerTypeKind)
-        return 8;
-    return CLAMP(LLVMGetIntTypeWidth(type) / 8, 1, 8);
+    return CLAMP((int)(type & ~IR_VECTOR) / 8, 1, 8);
 }
 
-Ir ir_load(Emitter *e, LLVMTypeRef type, Ir pointer, int64_t offset)
+Ir ir_load(Emitter *e, IrType type, Ir pointer, int64_t offset)
 {
-    Ir load = LLVMBuildLoad2(e->builder, type, ir_offset(e, pointer, offset), "");
-    LLVMSetAlignment(load, alignment_of(type));
-    return load;
+    return ir_load_aligned(e, type, ir_offset(e, pointer, offset), alignment_of(type));
 }
 
 void ir_store(Emitter *e, Ir value, Ir pointer, int64_t offset)
 {
-    LLVMSetAlignment(LLVMBuildStore(e->builder, value, ir_offset(e, pointer, offset)),
-                     alignment_of(LLVMTypeOf(value)));
+    ir_store_aligned(e, value, ir_offset(e, pointer, offset), alignment_of(value->type));
+}
+
+Ir ir_load_aligned(Emitter *e, IrType type, Ir pointer, int alignment)
+{
+    return ADD(e, OP_LOAD, type, alignment, pointer);
+}
+
+void ir_store_aligned(Emitter *e, Ir value, Ir pointer, int alignment)
+{
+    ADD(e, OP_STORE, IR_VOID, alignment, value, pointer);
+}
+
+Ir ir_atomic_load(Emitter *e, IrType type, Ir pointer)
+{
+    return ir_load_aligned(e, type, pointer, 0);
+}
+
+void ir_atomic_store(Emitter *e, Ir value, Ir pointer)
+{
+    ir_store_aligned(e, value, pointer, 0);
+}
+
+Ir ir_atomic_add(Emitter *e, Ir pointer, Ir value)
+{
+    return ADD(e, OP_ATOMIC_ADD, value->type, 0, pointer, value);
+}
+
+Ir ir_atomic_swap(Emitter *e, Ir pointer, Ir expected, Ir wanted)
+{
+    return ir_flag(e,
+                   ADD(e, OP_ATOMIC_SWAP, wanted->type | IR_FLAGGED, 0, pointer, expected, wanted));
 }
 
 void ir_copy(Emitter *e, Ir to, Ir from, Ir size)
 {
-    LLVMBuildMemCpy(e->builder, to, 1, from, 1, size);
+    ADD(e, OP_COPY, IR_VOID, 0, to, from, size);
 }
 
 void ir_prefetch(Emitter *e, Ir pointer)
 {
     enum { READ = 0, KEEP_CLOSE = 3, DATA = 1 };
-    ir_call(e, "llvm.prefetch.p0", LLVMVoidTypeInContext(e->context), 4,
-            (Ir[]){pointer, LLVMConstInt(e->i32, READ, false),
-                   LLVMConstInt(e->i32, KEEP_CLOSE, false), LLVMConstInt(e->i32, DATA, false)});
+    ir_call(e, "llvm.prefetch.p0", IR_VOID, 4,
+            (Ir[]){pointer, ir_constant(e, 32, READ), ir_constant(e, 32, KEEP_CLOSE),
+                   ir_constant(e, 32, DATA)});
 }
 
-Ir ir_load_early(Emitter *e, LLVMTypeRef type, Ir pointer, int64_t offset)
+Ir ir_load_early(Emitter *e, IrType type, Ir pointer, int64_t offset)
 {
     Block current = ir_at(e, e->prologue);
     Ir value = ir_load(e, type, pointer, offset);
@@ -310,39 +367,56 @@ Ir ir_load_early(Emitter *e, LLVMTypeRef type, Ir pointer, int64_t offset)
 
 int64_t ir_add_argument(Emitter *e, uint64_t value, size_t size)
 {
-    ARRAY_PUSH(e->arena, e->kernel->arguments, value);
-    ARRAY_PUSH(e->arena, e->kernel->argument_sizes, size);
-    return (e->kernel->arguments.count - 1) * (int64_t)sizeof value;
+    int64_t index = e->kernel->arguments.count - e->routine->first_argument;
+    ARRAY_PUSH(e->kernel_arena, e->kernel->arguments, value);
+    ARRAY_PUSH(e->kernel_arena, e->kernel->argument_sizes, size);
+    return index * (int64_t)sizeof value;
 }
 
 Ir ir_integer_argument(Emitter *e, int64_t value)
 {
-    return ir_load_early(e, e->i64, e->arguments, ir_add_argument(e, (uint64_t)value, 0));
+    return ir_load_early(e, IR_I64, e->arguments, ir_add_argument(e, (uint64_t)value, 0));
 }
 
 Ir ir_pointer_argument(Emitter *e, const void *pointer, size_t size)
 {
-    return ir_load_early(e, e->pointer, e->arguments, ir_add_argument(e, (uintptr_t)pointer, size));
+    return ir_load_early(e, IR_POINTER, e->arguments, ir_add_argument(e, (uintptr_t)pointer, size));
 }
 
 Ir ir_op(Emitter *e, LLVMOpcode op, Ir a, Ir b)
 {
-    return LLVMBuildBinOp(e->builder, op, a, b, "");
+    return ADD(e, OP_BINARY, a->type, op, a, b);
 }
 
 Ir ir_compare(Emitter *e, LLVMIntPredicate predicate, Ir a, Ir b)
 {
-    return LLVMBuildICmp(e->builder, predicate, a, b, "");
+    return ADD(e, OP_COMPARE, IR_BIT | (a->type & IR_VECTOR), predicate, a, b);
+}
+
+Ir ir_compare_reals(Emitter *e, LLVMRealPredicate predicate, Ir a, Ir b)
+{
+    return ADD(e, OP_COMPARE_REAL, IR_BIT | (a->type & IR_VECTOR), predicate, a, b);
+}
+
+static Ir constant_like(Emitter *e, Ir model, int value)
+{
+    Ir scalar = scalar_constant(e, model->type & ~IR_VECTOR, value);
+    return model->type & IR_VECTOR ? ir_splat(e, scalar) : scalar;
 }
 
 Ir ir_is_zero(Emitter *e, Ir value)
 {
-    return LLVMBuildIsNull(e->builder, value, "");
+    return ir_compare(e, LLVMIntEQ, value, constant_like(e, value, 0));
 }
 
-Ir ir_not(Emitter *e, Ir bit)
+Ir ir_not(Emitter *e, Ir bits)
 {
-    return LLVMBuildNot(e->builder, bit, "");
+    return ir_op(e, LLVMXor, bits, constant_like(e, bits, -1));
+}
+
+Ir ir_negate(Emitter *e, Ir integer)
+{
+    return ir_op(e, LLVMSub, constant_like(e, integer, 0), integer);
 }
 
 Ir ir_either(Emitter *e, Ir a, Ir b)
@@ -359,27 +433,32 @@ Ir ir_unless(Emitter *e, Ir bit, Ir excuse)
 
 Ir ir_select(Emitter *e, Ir condition, Ir then, Ir otherwise)
 {
-    return condition ? LLVMBuildSelect(e->builder, condition, then, otherwise, "") : otherwise;
+    return condition ? ADD(e, OP_SELECT, then->type, 0, condition, then, otherwise) : otherwise;
 }
 
 Ir ir_to_pointer(Emitter *e, Ir integer)
 {
-    return LLVMBuildIntToPtr(e->builder, integer, e->pointer, "");
+    return ir_cast(e, LLVMIntToPtr, integer, IR_POINTER);
 }
 
 Ir ir_from_pointer(Emitter *e, Ir pointer)
 {
-    return LLVMBuildPtrToInt(e->builder, pointer, e->i64, "");
+    return ir_cast(e, LLVMPtrToInt, pointer, IR_I64);
 }
 
-Ir ir_call(Emitter *e, const char *name, LLVMTypeRef result, int count, Ir *args)
+Ir ir_unflagged(Emitter *e, Ir flagged)
 {
-    LLVMTypeRef *types = ARENA_ARRAY(e->arena, LLVMTypeRef, count);
-    for (int i = 0; i < count; i++)
-        types[i] = LLVMTypeOf(args[i]);
-    LLVMTypeRef type = LLVMFunctionType(result, types, (unsigned)count, false);
-    Ir function = LLVMGetNamedFunction(e->module, name);
-    if (!function)
-        function = LLVMAddFunction(e->module, name, type);
-    return LLVMBuildCall2(e->builder, type, function, args, (unsigned)count, "");
+    return ADD(e, OP_PART, flagged->type & ~IR_FLAGGED, 0, flagged);
+}
+
+Ir ir_flag(Emitter *e, Ir flagged)
+{
+    return ADD(e, OP_PART, IR_BIT, 1, flagged);
+}
+
+Ir ir_call(Emitter *e, const char *name, IrType result, int count, const Ir *args)
+{
+    Instruction *call = add(e, OP_CALL, result, 0, count, args);
+    call->name = name;
+    return call;
 }

@@ -1,9 +1,11 @@
 /* Kernels: pipelines as machine code, for the CPU or for a device.
  *
- * A kernel's IR is generated each time that it is asked for, and is the key to the code cache.
- * Literals and pointers are arguments, so a query with other constants finds the same code. */
+ * A kernel's routines are written down each time that it is asked for, and are the keys to the code
+ * cache. Literals and pointers are arguments, so a query with other constants finds the same code.
+ */
 #pragma once
 
+#include "engine/base/job.h"
 #include "engine/plan/steps.h"
 #include "engine/runtime/kernel.h"
 #include "gpu/device.h"
@@ -40,23 +42,31 @@ typedef struct {
 
 typedef struct {
     KernelStage *run;
+    const uint64_t *arguments;
     Operator *counts_for; /* whose tuples are this stage's output; may be NULL */
     int streams;          /* in its output */
     double tuples;        /* that are expected to reach it */
 } Stage;
 
 typedef struct {
+    KernelMerge *run;
+    const uint64_t *arguments;
+} FrameMerge;
+
+typedef struct {
     ARRAY(uint64_t) arguments;
     ARRAY(size_t) argument_sizes; /* of what each points to, if a device needs a copy; else 0 */
     ARRAY(Stage) stages;          /* on the CPU */
-    KernelMerge **merges;         /* of a WINDOW: one for each task that is an aggregate */
+    ARRAY(FrameMerge) merges;     /* of a WINDOW: one for each task that is an aggregate */
     DeviceKernel *device_kernel;
     int64_t compile_micros;
-    struct Code *code;
+    ARRAY(struct Code *) codes;
 } Kernel;
 
-/* The kernel lives in `arena`, but must be released before that is freed. */
-Kernel *kernel_for_cpu(Compiler *compiler, Arena *arena, const KernelSpec *spec, GError **error);
+/* The kernel lives in `arena`, but must be released before that is freed. It is compiled on the
+ * lanes of `job`. */
+Kernel *kernel_for_cpu(Compiler *compiler, Arena *arena, const KernelSpec *spec, Job *job,
+                       GError **error);
 /* For a step to which gpu_obstacle has no objection. With no pipeline, the kernel is grid_chore. */
 Kernel *kernel_for_device(Compiler *compiler, Arena *arena, const KernelSpec *spec,
                           Devices *devices, GError **error);

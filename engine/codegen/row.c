@@ -4,9 +4,9 @@
 
 #include <math.h>
 
-LLVMTypeRef emit_stored_type(const Emitter *e, const Form *form)
+IrType emit_stored_type(const Emitter *e, const Form *form)
 {
-    return form_is_integer(form) ? ir_integer_type(e, 8 * form->width) : ir_lanes_of(e, e->real);
+    return ir_lanes_of(e, form_is_integer(form) ? 8 * form->width : IR_REAL);
 }
 
 Operand emit_unpack(Emitter *e, const Form *form, Ir stored)
@@ -14,7 +14,7 @@ Operand emit_unpack(Emitter *e, const Form *form, Ir stored)
     Operand operand = {.value = stored};
     if (!form_is_integer(form)) {
         if (form->nullable)
-            operand.null = LLVMBuildFCmp(e->builder, LLVMRealUNO, stored, stored, "");
+            operand.null = ir_compare_reals(e, LLVMRealUNO, stored, stored);
         return operand;
     }
     if (form->nullable)
@@ -39,7 +39,7 @@ Operand emit_block_text(Emitter *e, Ir block, Ir index, bool nullable)
     Ir ends[2];
     Operand text = {0};
     for (int i = 0; i < 2; i++) {
-        ends[i] = ir_load(e, e->i32, offsets, i * (int64_t)sizeof(uint32_t));
+        ends[i] = ir_load(e, IR_I32, offsets, i * (int64_t)sizeof(uint32_t));
         if (nullable) {
             text.null = ir_compare(e, LLVMIntSLT, ends[i], ir_constant(e, 32, 0));
             ends[i] = ir_op(e, LLVMAnd, ends[i], ir_constant(e, 32, ~TEXT_BLOCK_NULL));
@@ -57,7 +57,11 @@ Operand emit_chunk_value(Emitter *e, const Term *term)
     int64_t index = 0;
     while (e->spec->pipeline->chunks.items[index] != term->column)
         index++;
-    Ir chunk = ir_load_early(e, e->pointer, e->columns, index * (int64_t)sizeof(void *));
+    /* The CPU's stages are cached one by one, and serve any column of the same form. */
+    Ir which = e->spec->shape ? ir_i64(e, index) : ir_integer_argument(e, index);
+    Block current = ir_at(e, e->prologue);
+    Ir chunk = ir_load(e, IR_POINTER, ir_element(e, e->columns, which, sizeof(void *)), 0);
+    ir_at(e, current);
     if (form_is_plain_text(form))
         return emit_block_text(e, chunk, e->streams[0], form->nullable);
     Ir place = ir_element(e, chunk, e->streams[0], form->width);
@@ -67,14 +71,14 @@ Operand emit_chunk_value(Emitter *e, const Term *term)
 Ir emit_stream_row(Emitter *e, int stream)
 {
     if (stream == STREAM_CUTOFF)
-        return IR_FRAME(e, pointer, cutoff);
+        return IR_FRAME(e, IR_POINTER, cutoff);
     if (stream > 0)
         return ir_to_pointer(e, e->streams[stream]);
     const Step *source = e->spec->pipeline->source;
-    Ir rows = ir_load_early(e, e->pointer, e->columns, 0);
+    Ir rows = ir_load_early(e, IR_POINTER, e->columns, 0);
     if (!e->spec->views[source->id].sorted)
         return ir_element(e, rows, e->streams[0], source->row_size);
-    return ir_load(e, e->pointer, ir_element(e, rows, e->streams[0], sizeof(SortEntry)),
+    return ir_load(e, IR_POINTER, ir_element(e, rows, e->streams[0], sizeof(SortEntry)),
                    offsetof(SortEntry, row));
 }
 
@@ -84,9 +88,8 @@ Operand emit_load(Emitter *e, Ir row, const Field *field)
     if (!form_is_plain_text(form))
         return emit_unpack(e, form, ir_load(e, emit_stored_type(e, form), row, field->offset));
     Ir at = ir_offset(e, row, field->offset);
-    Ir distance = ir_load(e, e->i64, at, offsetof(TextField, distance));
-    LLVMSetAlignment(distance, _Alignof(TextField));
-    Ir length = ir_resize(e, ir_load(e, e->i32, at, offsetof(TextField, length)), 64);
+    Ir distance = ir_load_aligned(e, IR_I64, at, _Alignof(TextField));
+    Ir length = ir_resize(e, ir_load(e, IR_I32, at, offsetof(TextField, length)), 64);
     Ir null = form->nullable ? ir_compare(e, LLVMIntSLT, length, ir_i64(e, 0)) : NULL;
     /* By way of an integer, since the text may lie in another allocation than the row. */
     Ir bytes = ir_to_pointer(e, ir_op(e, LLVMAdd, ir_from_pointer(e, at), distance));
@@ -102,7 +105,7 @@ void emit_store(Emitter *e, Ir row, const Field *field, Operand operand)
     }
     Ir at = ir_offset(e, row, field->offset);
     Ir distance = ir_op(e, LLVMSub, ir_from_pointer(e, operand.value), ir_from_pointer(e, at));
-    LLVMSetAlignment(LLVMBuildStore(e->builder, distance, at), _Alignof(TextField));
+    ir_store_aligned(e, distance, at, _Alignof(TextField));
     Ir length = ir_select(e, operand.null, ir_i64(e, -1), operand.length);
     ir_store(e, ir_resize(e, length, 32), at, offsetof(TextField, length));
 }
@@ -111,10 +114,9 @@ void emit_store(Emitter *e, Ir row, const Field *field, Operand operand)
 static Ir hash_word(Emitter *e, const Form *form, Operand key)
 {
     if (key.length)
-        return ir_call(e, "kernel_text_hash", e->i64, 2, (Ir[]){key.value, key.length});
+        return ir_call(e, "kernel_text_hash", IR_I64, 2, (Ir[]){key.value, key.length});
     if (!form_is_integer(form)) /* adding zero turns -0 into 0 */
-        return LLVMBuildBitCast(e->builder, ir_op(e, LLVMFAdd, key.value, ir_real(e, 0)), e->i64,
-                                "");
+        return ir_cast(e, LLVMBitCast, ir_op(e, LLVMFAdd, key.value, ir_real(e, 0)), IR_I64);
     Ir low = ir_resize(e, key.value, 64);
     if (ir_bits(key.value) <= 64)
         return low;
@@ -130,8 +132,7 @@ Ir emit_hash(Emitter *e, TermList keys)
     ARRAY_EACH (term, keys) {
         Operand key = emit_term(e, *term);
         Ir word = ir_select(e, key.null, ir_i64(e, NULL_WORD), hash_word(e, &(*term)->form, key));
-        Ir wide =
-            LLVMBuildZExt(e->builder, ir_op(e, LLVMXor, hash, word), ir_integer_type(e, 128), "");
+        Ir wide = ir_cast(e, LLVMZExt, ir_op(e, LLVMXor, hash, word), IR_I128);
         Ir product = ir_op(e, LLVMMul, wide, ir_constant(e, 128, HASH_MULTIPLIER));
         Ir high = ir_op(e, LLVMLShr, product, ir_constant(e, 128, 64));
         hash = ir_op(e, LLVMXor, ir_resize(e, product, 64), ir_resize(e, high, 64));
@@ -180,8 +181,8 @@ Ir emit_group_index(Emitter *e, TermList keys)
 
 Ir emit_room(Emitter *e, Ir cursor)
 {
-    return ir_op(e, LLVMSub, ir_load(e, e->i64, cursor, offsetof(PageCursor, text)),
-                 ir_load(e, e->i64, cursor, offsetof(PageCursor, row)));
+    return ir_op(e, LLVMSub, ir_load(e, IR_I64, cursor, offsetof(PageCursor, text)),
+                 ir_load(e, IR_I64, cursor, offsetof(PageCursor, row)));
 }
 
 void emit_reserve(Emitter *e, Ir cursor, Ir size)
@@ -195,7 +196,7 @@ void emit_reserve(Emitter *e, Ir cursor, Ir size)
 
 Ir emit_take_row(Emitter *e, Ir cursor, int size)
 {
-    Ir row = ir_load(e, e->pointer, cursor, offsetof(PageCursor, row));
+    Ir row = ir_load(e, IR_POINTER, cursor, offsetof(PageCursor, row));
     ir_store(e, ir_offset(e, row, size), cursor, offsetof(PageCursor, row));
     return row;
 }
@@ -203,8 +204,8 @@ Ir emit_take_row(Emitter *e, Ir cursor, int size)
 void emit_store_copy(Emitter *e, Ir cursor, Ir row, const Field *field, Operand operand)
 {
     if (operand.length) {
-        Ir end = ir_load(e, e->pointer, cursor, offsetof(PageCursor, text));
-        Ir copy = ir_element(e, end, LLVMBuildNeg(e->builder, operand.length, ""), 1);
+        Ir end = ir_load(e, IR_POINTER, cursor, offsetof(PageCursor, text));
+        Ir copy = ir_element(e, end, ir_negate(e, operand.length), 1);
         ir_store(e, copy, cursor, offsetof(PageCursor, text));
         ir_copy(e, copy, operand.value, operand.length);
         operand.value = copy;
@@ -221,10 +222,10 @@ Ir emit_append(Emitter *e, Ir hash)
         if (operand.length)
             size = ir_op(e, LLVMAdd, size, operand.length);
     }
-    Ir cursor = IR_FRAME(e, pointer, cursors);
+    Ir cursor = IR_FRAME(e, IR_POINTER, cursors);
     if (hash) {
         Ir partition = ir_op(e, LLVMAnd, ir_op(e, LLVMLShr, hash, ir_i64(e, HASH_PARTITION_SHIFT)),
-                             IR_FRAME(e, i64, partition_mask));
+                             IR_FRAME(e, IR_I64, partition_mask));
         cursor = ir_element(e, cursor, partition, sizeof(PageCursor));
     }
     emit_reserve(e, cursor, size);

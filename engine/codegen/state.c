@@ -28,13 +28,6 @@ static bool is_text(const Slot *slot)
     return form_is_plain_text(&slot->field.form);
 }
 
-static Ir atomic_add(Emitter *e, Ir address, Ir value)
-{
-    LLVMAtomicRMWBinOp op =
-        LLVMTypeOf(value) == e->real ? LLVMAtomicRMWBinOpFAdd : LLVMAtomicRMWBinOpAdd;
-    return LLVMBuildAtomicRMW(e->builder, op, address, value, LLVMAtomicOrderingMonotonic, false);
-}
-
 static void merge_add(Emitter *e, const State *state, Ir row, const Operand *from, MergeMode mode)
 {
     (void)mode;
@@ -63,14 +56,14 @@ static void atomic_add_exact(Emitter *e, const State *state, Ir row, const Opera
 {
     (void)mode;
     Ir address = slot_address(e, state, 0, row), low = ir_resize(e, from[0].value, 64);
-    Ir old = atomic_add(e, address, low);
+    Ir old = ir_atomic_add(e, address, low);
     if (state->slots[0]->field.form.width <= 8)
         return;
     Ir carry = ir_compare(e, LLVMIntULT, ir_op(e, LLVMAdd, old, low), old);
     Ir wide = ir_op(e, LLVMAShr, ir_resize(e, from[0].value, 128), ir_constant(e, 128, 64));
     Ir high = ir_op(e, LLVMAdd, ir_resize(e, wide, 64), ir_resize(e, carry, 64));
     Branch changes = ir_if(e, ir_not(e, ir_is_zero(e, high)));
-    atomic_add(e, ir_offset(e, address, sizeof(int64_t)), high);
+    ir_atomic_add(e, ir_offset(e, address, sizeof(int64_t)), high);
     ir_end_if(e, changes);
 }
 
@@ -85,7 +78,7 @@ static Ir rounding_loss(Emitter *e, Ir a, Ir b)
 static Ir add_real(Emitter *e, const State *state, int index, Ir row, Ir addend, MergeMode mode)
 {
     if (mode == MERGE_ATOMIC)
-        return atomic_add(e, slot_address(e, state, index, row), addend);
+        return ir_atomic_add(e, slot_address(e, state, index, row), addend);
     Ir old = load_slot(e, state, index, row).value;
     store_value(e, state, index, row, ir_op(e, LLVMFAdd, old, addend));
     return old;
@@ -101,7 +94,7 @@ static void merge_add_real(Emitter *e, const State *state, Ir row, const Operand
 
 static void append_text(Emitter *e, Ir text_state, Ir keep, Operand text)
 {
-    ir_call(e, "kernel_state_text", LLVMVoidTypeInContext(e->context), 5,
+    ir_call(e, "kernel_state_text", IR_VOID, 5,
             (Ir[]){ir_offset(e, e->frame, offsetof(KernelFrame, heap)), text_state, keep,
                    text.value, text.length});
 }
@@ -133,18 +126,14 @@ static void atomic_extreme(Emitter *e, const State *state, Ir row, const Operand
     (void)mode;
     const Form *form = &state->slots[0]->field.form;
     Ir address = slot_address(e, state, 0, row);
-    Ir wanted = LLVMBuildBitCast(e->builder, emit_pack(e, form, from[0]), e->i64, "");
+    Ir wanted = ir_cast(e, LLVMBitCast, emit_pack(e, form, from[0]), IR_I64);
     Block again = ir_block(e, "swap"), done = ir_block(e, "");
     ir_goto(e, again);
     ir_at(e, again);
-    Ir seen = ir_load(e, e->i64, address, 0);
-    LLVMSetOrdering(seen, LLVMAtomicOrderingMonotonic);
-    Operand old =
-        emit_unpack(e, form, LLVMBuildBitCast(e->builder, seen, emit_stored_type(e, form), ""));
+    Ir seen = ir_atomic_load(e, IR_I64, address);
+    Operand old = emit_unpack(e, form, ir_cast(e, LLVMBitCast, seen, emit_stored_type(e, form)));
     ir_goto_if(e, ir_not(e, is_better(e, state, from[0], old)), done);
-    Ir swap = LLVMBuildAtomicCmpXchg(e->builder, address, seen, wanted, LLVMAtomicOrderingMonotonic,
-                                     LLVMAtomicOrderingMonotonic, false);
-    LLVMBuildCondBr(e->builder, LLVMBuildExtractValue(e->builder, swap, 1, ""), done, again);
+    ir_branch(e, ir_atomic_swap(e, address, seen, wanted), done, again);
     ir_at(e, done);
 }
 
@@ -225,10 +214,10 @@ static void reserve_heap(Emitter *e, StateList states, Ir row, const StateValue 
                 emit_fail_if(e, ir_compare(e, LLVMIntSGE, needed, ir_i64(e, MAX_TEXT)),
                              state->place, "the text is longer than the limit of 1 GiB");
             }
-            Ir capacity = LLVMBuildZExt(
-                e->builder,
-                ir_load(e, e->i32, slot_address(e, state, i, row), offsetof(TextState, capacity)),
-                e->i64, "");
+            Ir capacity = ir_cast(
+                e, LLVMZExt,
+                ir_load(e, IR_I32, slot_address(e, state, i, row), offsetof(TextState, capacity)),
+                IR_I64);
             Ir taken = ir_select(e, ir_compare(e, LLVMIntSGT, needed, capacity),
                                  ir_op(e, LLVMAdd, needed, needed), ir_i64(e, 0));
             total = ir_op(e, LLVMAdd, total, taken);

@@ -9,7 +9,7 @@
 int emit_bits(const Emitter *e, Range range)
 {
     int bits = 8 * form_width(range);
-    return e->lanes > 1 ? bits : MAX(bits, 64);
+    return e->is_vector ? bits : MAX(bits, 64);
 }
 
 static int form_bits(const Emitter *e, const Form *form)
@@ -25,7 +25,7 @@ Operand emit_constant(Emitter *e, const Form *form, Value value)
     } else if (form->type.kind == TYPE_DOUBLE) {
         operand.value = ir_real(e, value.as.real);
     } else {
-        operand.value = LLVMConstNull(e->pointer);
+        operand.value = ir_null(e);
         operand.length = ir_i64(e, 0);
     }
     return operand;
@@ -43,9 +43,9 @@ static Operand emit_literal(Emitter *e, const Term *term)
     uint64_t words[2];
     memcpy(words, &datum, sizeof words);
     int64_t offset = ir_add_argument(e, words[0], 0);
-    LLVMTypeRef type = e->real;
+    IrType type = IR_REAL;
     if (type_is_exact(term->form.type)) {
-        type = LLVMIntTypeInContext(e->context, (unsigned)form_bits(e, &term->form));
+        type = (IrType)form_bits(e, &term->form);
         if (term->form.width > 8)
             ir_add_argument(e, words[1], 0);
     }
@@ -91,7 +91,7 @@ static Ir emit_texts_equal(Emitter *e, Operand a, Operand b)
 {
     Ir equal = ir_variable(e, ir_constant(e, 1, false));
     Branch as_long = ir_if(e, ir_compare(e, LLVMIntEQ, a.length, b.length));
-    Ir same = ir_call(e, "kernel_text_equal", e->i32, 3, (Ir[]){a.value, b.value, a.length});
+    Ir same = ir_call(e, "kernel_text_equal", IR_I32, 3, (Ir[]){a.value, b.value, a.length});
     ir_store(e, ir_not(e, ir_is_zero(e, same)), equal, 0);
     ir_end_if(e, as_long);
     return ir_get(e, equal);
@@ -99,10 +99,7 @@ static Ir emit_texts_equal(Emitter *e, Operand a, Operand b)
 
 static bool is_real(Operand operand)
 {
-    LLVMTypeRef type = LLVMTypeOf(operand.value);
-    if (LLVMGetTypeKind(type) == LLVMVectorTypeKind)
-        type = LLVMGetElementType(type);
-    return LLVMGetTypeKind(type) == LLVMDoubleTypeKind;
+    return operand.value->type & IR_REAL;
 }
 
 Ir emit_compare(Emitter *e, TermKind kind, Operand a, Operand b)
@@ -123,12 +120,12 @@ Ir emit_compare(Emitter *e, TermKind kind, Operand a, Operand b)
         return kind == TERM_EQUAL ? equal : ir_not(e, equal);
     }
     if (a.length) {
-        Ir order = ir_call(e, "kernel_text_compare", e->i32, 4,
+        Ir order = ir_call(e, "kernel_text_compare", IR_I32, 4,
                            (Ir[]){a.value, a.length, b.value, b.length});
         return ir_compare(e, PREDICATES[kind].integer, order, ir_constant(e, 32, 0));
     }
     if (is_real(a))
-        return LLVMBuildFCmp(e->builder, PREDICATES[kind].real, a.value, b.value, "");
+        return ir_compare_reals(e, PREDICATES[kind].real, a.value, b.value);
     int bits = MAX(8, MAX(ir_bits(a.value), ir_bits(b.value)));
     return ir_compare(e, PREDICATES[kind].integer, ir_resize(e, a.value, bits),
                       ir_resize(e, b.value, bits));
@@ -266,7 +263,7 @@ static Operand emit_case(Emitter *e, const Term *term)
 {
     enum { MAX_SELECTED_ARGS = 9 };
     emit_term(e, term->args.items[0]);
-    bool branches = e->lanes == 1 && term->args.count > MAX_SELECTED_ARGS;
+    bool branches = !e->is_vector && term->args.count > MAX_SELECTED_ARGS;
     ARRAY_EACH (arg, term->args)
         branches |= needs_guard(e, *arg);
     Operand result = branches ? emit_branches(e, term) : emit_selects(e, term);
@@ -295,7 +292,7 @@ static Operand emit_by_kind(Emitter *e, const Term *term)
         return (Operand){.value = ir_compare(e, LLVMIntNE, emit_stream_row(e, term->stream), none)};
     }
     case TERM_POSITION:
-        return (Operand){.value = ir_op(e, LLVMAdd, IR_FRAME(e, i64, position), e->streams[0])};
+        return (Operand){.value = ir_op(e, LLVMAdd, IR_FRAME(e, IR_I64, position), e->streams[0])};
     case TERM_DECODE:
         return emit_decode(e, term->args.items[0]);
     case TERM_LOOKUP:
@@ -340,9 +337,9 @@ Operand emit_term(Emitter *e, const Term *term)
 
 void emit_fail_if(Emitter *e, Ir condition, Place place, const char *cause)
 {
-    Failure *failure = arena_copy(e->arena, &(Failure){place, cause}, sizeof *failure);
+    Failure *failure = arena_copy(e->kernel_arena, &(Failure){place, cause}, sizeof *failure);
     Branch failed = ir_if_rarely(e, condition);
-    Ir address = ir_load(e, e->pointer, e->arguments, ir_add_argument(e, (uintptr_t)failure, 0));
+    Ir address = ir_load(e, IR_POINTER, e->arguments, ir_add_argument(e, (uintptr_t)failure, 0));
     ir_store(e, address, e->frame, offsetof(KernelFrame, failure));
     ir_stop(e, KERNEL_FAILED);
     ir_end_if(e, failed);

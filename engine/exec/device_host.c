@@ -58,7 +58,8 @@ Kernel *device_copying_kernel(const Run *run)
     Arena *arena = run->execution->request.arena;
     Kernel *kernel = ARENA_NEW(arena, Kernel);
     ARRAY_PUSH(arena, kernel->arguments, (uintptr_t)run);
-    ARRAY_PUSH(arena, kernel->stages, (Stage){.run = copy_rows});
+    ARRAY_PUSH(arena, kernel->stages,
+               (Stage){.run = copy_rows, .arguments = kernel->arguments.items});
     return kernel;
 }
 

@@ -22,8 +22,8 @@ typedef struct {
  * the frame's start passes `middle`, the back becomes the front. */
 typedef struct {
     const WindowTask *task;
-    KernelMerge *merge;
-    int64_t start, end; /* the frame; its end is past its last row */
+    const FrameMerge *merge; /* of an aggregate */
+    int64_t start, end;      /* the frame; its end is past its last row */
     Cursor start_cursor, end_cursor, value_cursor, suffix_cursor;
     int64_t middle, back_end;
     Accumulator back, suffix, next_suffix;
@@ -205,8 +205,8 @@ static Value compute(Evaluator *evaluator, Tracker *tracker, int64_t index, cons
 
 static void merge(Evaluator *evaluator, const Tracker *tracker, uint8_t *into, const uint8_t *from)
 {
-    const uint64_t *arguments = evaluator->run->kernel->arguments.items;
-    if (!evaluator->error && tracker->merge(&evaluator->frame, arguments, into, from) != KERNEL_OK)
+    const FrameMerge *code = tracker->merge;
+    if (!evaluator->error && code->run(&evaluator->frame, code->arguments, into, from) != KERNEL_OK)
         frame_failure(&evaluator->frame, &evaluator->error);
 }
 
@@ -372,10 +372,11 @@ Evaluator *evaluator_new(const Run *run, GError **error)
     evaluator->trackers = g_new0(Tracker, step->windows.count);
     evaluator->null_row = row_of_nulls(&evaluator->working, step, error);
     bool sound = evaluator->null_row;
+    const FrameMerge *next_merge = run->kernel->merges.items;
     for (int i = 0; i < step->windows.count; i++) {
         Tracker *tracker = &evaluator->trackers[i];
         tracker->task = &step->windows.items[i];
-        tracker->merge = run->kernel->merges[i];
+        tracker->merge = tracker->task->states.count ? next_merge++ : NULL;
         tracker->suffixes = rowset_like(&evaluator->working);
         Accumulator *accumulators[] = {&tracker->back, &tracker->suffix, &tracker->next_suffix};
         for (size_t j = 0; j < G_N_ELEMENTS(accumulators); j++) {

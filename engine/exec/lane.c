@@ -186,8 +186,8 @@ static bool drive_stages(Run *run, Lane *lane, GError **error)
             continue;
         }
         int64_t taken = in->cursor, made = out->count;
-        KernelStatus status =
-            kernel->stages.items[stage].run(&lane->frame, kernel->arguments.items, in, out);
+        const Stage *code = &kernel->stages.items[stage];
+        KernelStatus status = code->run(&lane->frame, code->arguments, in, out);
         lane->stage_rows[stage] += out->count - made;
         if (stage == count - 1)
             lane->sunk += in->cursor - taken;

@@ -67,8 +67,9 @@ bool run_open(Run *run, GError **error)
     run->work = estimate_work(run->execution, run->pipeline);
     KernelSpec spec = {request->dag, run->step, run->pipeline, run->execution->views,
                        run->direct,  run->work, NULL};
-    run->kernel = run->made ? device_copying_kernel(run)
-                            : kernel_for_cpu(request->compiler, request->arena, &spec, error);
+    run->kernel =
+        run->made ? device_copying_kernel(run)
+                  : kernel_for_cpu(request->compiler, request->arena, &spec, request->job, error);
     if (!run->kernel)
         return false;
     request->counters->compile_micros += run->kernel->compile_micros;
