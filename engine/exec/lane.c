@@ -14,6 +14,11 @@ static bool grow_scratch(Lane *lane, int64_t size, GError **error)
     return context->scratch;
 }
 
+static bool is_wanted(void *job)
+{
+    return job_continues(job, NULL);
+}
+
 bool lane_start(Run *run, Lane *lane, GError **error)
 {
     if (lane->started)
@@ -29,6 +34,8 @@ bool lane_start(Run *run, Lane *lane, GError **error)
     }
     lane->frame.cursors =
         rowset_zeroed_block(&lane->working, (size_t)run->partitions * sizeof(PageCursor), error);
+    lane->frame.context.continues = is_wanted;
+    lane->frame.context.owner = run->execution->job;
     lane->frame.partition_mask = (uint64_t)run->partitions - 1;
     lane->started = lane->frame.cursors && grow_scratch(lane, FIRST_SCRATCH_BYTES, error) &&
                     (!run->sink.start || run->sink.start(run, lane, error));
@@ -157,7 +164,9 @@ static bool provide(Run *run, Lane *lane, KernelStatus status, GError **error)
         return job_continues(run->execution->job, error);
     case KERNEL_FAILED:
         return frame_failure(&lane->frame, error);
-    case KERNEL_NEED_SCRATCH:
+    case KERNEL_NEED_SCRATCH: /* or RT_STOPPED */
+        if (!job_continues(run->execution->job, error))
+            return false;
         if (lane->frame.context.scratch_wanted > MAX_SCRATCH_BYTES)
             return error_set(error, ERROR_SQL,
                              "the text made for one row passes the limit of 1 GiB");

@@ -41,8 +41,9 @@ RT_DEFINE(rt_like_parts)
 
 /* On a mismatch only the latest % takes one more character: what earlier ones took cannot matter.
  */
-static bool like(Text text, Text pattern, Text escape)
+static bool like(const RtContext *context, Text text, Text pattern, Text escape, bool *stopped)
 {
+    enum { SLOW_RETRY_BYTES = 256 };
     int64_t at = 0, next = 0, retry_at = 0, retry_next = -1;
     for (;;) {
         if (next < pattern.length) {
@@ -67,7 +68,8 @@ static bool like(Text text, Text pattern, Text escape)
         } else if (at == text.length) {
             return true;
         }
-        if (retry_next < 0)
+        *stopped = at - retry_at >= SLOW_RETRY_BYTES && !rt_continues(context);
+        if (retry_next < 0 || *stopped)
             return false;
         retry_at += utf8_width(text.bytes[retry_at]);
         at = retry_at;
@@ -77,6 +79,7 @@ static bool like(Text text, Text pattern, Text escape)
 
 RT_DEFINE(rt_like)
 {
-    result->exact = like(args[0].text, args[1].text, args[2].text);
-    return RT_OK;
+    bool stopped = false;
+    result->exact = like(context, args[0].text, args[1].text, args[2].text, &stopped);
+    return stopped ? RT_STOPPED : RT_OK;
 }

@@ -11,9 +11,10 @@
 
 typedef enum {
     RT_OK,
-    RT_NULL,         /* the result is NULL */
-    RT_FAILED,       /* see rt_fail */
-    RT_NEED_SCRATCH, /* see rt_scratch; the row is tried again with more */
+    RT_NULL,                      /* the result is NULL */
+    RT_FAILED,                    /* see rt_fail */
+    RT_NEED_SCRATCH,              /* see rt_scratch; the row is tried again with more */
+    RT_STOPPED = RT_NEED_SCRATCH, /* see rt_continues; the caller tells the two apart */
 } RtStatus;
 
 /* One thread's. */
@@ -26,6 +27,9 @@ typedef struct {
     /* What host functions keep from row to row, such as compiled patterns. */
     void *cache;
     void (*free_cache)(void *cache);
+    /* Whether `owner` still wants the result. May be NULL. */
+    bool (*continues)(void *owner);
+    void *owner;
 } RtContext;
 
 /* No argument is NULL: a NULL argument makes the result NULL without a call. A text result may
@@ -52,10 +56,19 @@ static inline RtStatus rt_fail(RtContext *context, const char *cause, Text culpr
     return RT_FAILED;
 }
 
+/* A kernel looks up only between batches, so a function that can be slow on one row asks this. On
+ * false it returns RT_STOPPED. */
+static inline bool rt_continues(const RtContext *context)
+{
+    return !__STDC_HOSTED__ || !context->continues || context->continues(context->owner);
+}
+
 /* On NULL the function returns RT_NEED_SCRATCH. */
 static inline char *rt_scratch(RtContext *context, int64_t size)
 {
-    if (size > context->scratch_size - context->scratch_used) {
+    enum { SLOW_TO_FILL = 16 << 10 };
+    if (size > context->scratch_size - context->scratch_used ||
+        (size >= SLOW_TO_FILL && !rt_continues(context))) {
         context->scratch_wanted = context->scratch_used + size;
         return NULL;
     }

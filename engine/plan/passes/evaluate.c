@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { MAX_SCRATCH_BYTES = 4096 };
+enum { MAX_SCRATCH_BYTES = 4096, MAX_ASKINGS = 16 };
 
 static Datum argument(const Expr *expr, int index)
 {
@@ -70,13 +70,22 @@ static bool compare(const Expr *expr, int index)
     }
 }
 
+/* A slow call is left to the kernel, where it can be cancelled. */
+static bool is_still_quick(void *askings)
+{
+    return ++*(int *)askings <= MAX_ASKINGS;
+}
+
 static bool call(Arena *arena, const Expr *expr, Value *result)
 {
     Datum *args = ARENA_ARRAY(arena, Datum, expr->args.count);
     for (int i = 0; i < expr->args.count; i++)
         args[i] = argument(expr, i);
     char scratch[MAX_SCRATCH_BYTES];
-    RtContext context = {.scratch = scratch, .scratch_size = sizeof scratch};
+    RtContext context = {.scratch = scratch,
+                         .scratch_size = sizeof scratch,
+                         .continues = is_still_quick,
+                         .owner = &(int){0}};
     RtStatus status = expr->function->call(&context, &result->as, args);
     Text *text = &result->as.text;
     if (status == RT_OK && expr->type.kind == TYPE_TEXT)

@@ -1,5 +1,9 @@
 /* Regular expressions, through PCRE2. As in PostgreSQL, `.` matches a line break and `$` only the
- * end. Each thread keeps the patterns it last compiled. */
+ * end. Each thread keeps the patterns it last compiled.
+ *
+ * PCRE2's limit counts afresh at each place where a match might start, so it does not bound a whole
+ * search. A search therefore first shares the limit out among those places. If one needs more, it
+ * runs again in a slower form that calls back, and so can be stopped. */
 #include "engine/runtime/text.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -14,6 +18,7 @@ typedef struct {
     int64_t length;
     uint32_t options;
     pcre2_code *code;
+    pcre2_code *watched; /* the slower form, once it has been needed */
     pcre2_match_data *match;
 } Regex;
 
@@ -22,13 +27,14 @@ typedef struct {
     int next_evicted;
     pcre2_match_context *limits;
     pcre2_jit_stack *stack;
+    unsigned callouts;
     char cause[200];
 } RegexCache;
 
 /* One search through one text. */
 typedef struct {
     RtContext *context;
-    const Regex *regex;
+    Regex *regex;
     Text text;
     bool global;
     int64_t next; /* where the next match may start */
@@ -39,6 +45,7 @@ static void regex_clear(Regex *regex)
 {
     g_free(regex->pattern);
     pcre2_code_free(regex->code);
+    pcre2_code_free(regex->watched);
     pcre2_match_data_free(regex->match);
 }
 
@@ -52,13 +59,20 @@ static void cache_free(void *pointer)
     g_free(cache);
 }
 
+static int on_callout(pcre2_callout_block *block G_GNUC_UNUSED, void *context)
+{
+    enum { BETWEEN_ASKINGS = 1024 };
+    RegexCache *cache = ((RtContext *)context)->cache;
+    return ++cache->callouts % BETWEEN_ASKINGS || rt_continues(context) ? 0 : PCRE2_ERROR_CALLOUT;
+}
+
 static RegexCache *cache_of(RtContext *context)
 {
     if (!context->cache) {
         RegexCache *cache = g_new0(RegexCache, 1);
         cache->limits = pcre2_match_context_create(NULL);
         cache->stack = pcre2_jit_stack_create(32 << 10, (size_t)MEMORY_LIMIT_KIB << 10, NULL);
-        pcre2_set_match_limit(cache->limits, MATCH_LIMIT);
+        pcre2_set_callout(cache->limits, on_callout, context);
         pcre2_set_heap_limit(cache->limits, MEMORY_LIMIT_KIB);
         pcre2_jit_stack_assign(cache->limits, NULL, cache->stack);
         context->cache = cache;
@@ -81,27 +95,38 @@ static PCRE2_SPTR bytes_of(Text text)
     return (PCRE2_SPTR)(text.length > 0 ? text.bytes : "");
 }
 
+static pcre2_code *translate(Text pattern, uint32_t options, int *failure)
+{
+    PCRE2_SIZE offset;
+    pcre2_code *code =
+        pcre2_compile(bytes_of(pattern), (size_t)pattern.length, options, failure, &offset, NULL);
+    if (code)
+        pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+    return code;
+}
+
 static RtStatus compile(Search *search, Text pattern, uint32_t options)
 {
     RegexCache *cache = cache_of(search->context);
-    for (const Regex *regex = cache->regexes;
-         regex < cache->regexes + CACHED_PATTERNS && regex->code; regex++) {
+    for (Regex *regex = cache->regexes; regex < cache->regexes + CACHED_PATTERNS && regex->code;
+         regex++) {
         search->regex = regex;
         if (regex->length == pattern.length && regex->options == options &&
             memcmp(regex->pattern, bytes_of(pattern), (size_t)pattern.length) == 0)
             return RT_OK;
     }
     int failure;
-    PCRE2_SIZE offset;
-    pcre2_code *code =
-        pcre2_compile(bytes_of(pattern), (size_t)pattern.length, options, &failure, &offset, NULL);
+    pcre2_code *code = translate(pattern, options, &failure);
     if (!code)
         return fail(search->context, "bad regular expression", failure, pattern);
-    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
     Regex *regex = &cache->regexes[cache->next_evicted];
     cache->next_evicted = (cache->next_evicted + 1) % CACHED_PATTERNS;
     regex_clear(regex);
-    *regex = (Regex){g_malloc((size_t)pattern.length + 1), pattern.length, options, code,
+    *regex = (Regex){g_malloc((size_t)pattern.length + 1),
+                     pattern.length,
+                     options,
+                     code,
+                     NULL,
                      pcre2_match_data_create_from_pattern(code, NULL)};
     text_copy(regex->pattern, pattern);
     search->regex = regex;
@@ -142,15 +167,38 @@ static RtStatus search_start(Search *search, RtContext *context, const Datum *ar
     return compile(search, args[1].text, options);
 }
 
+/* Returns what pcre2_match does. */
+static int match_within(const Search *search, const pcre2_code *code, int64_t limit)
+{
+    pcre2_match_context *limits = cache_of(search->context)->limits;
+    pcre2_set_match_limit(limits, (uint32_t)limit);
+    return pcre2_match(code, bytes_of(search->text), (size_t)search->text.length,
+                       (size_t)search->next, PCRE2_NO_UTF_CHECK, search->regex->match, limits);
+}
+
+static int match_next(const Search *search)
+{
+    Regex *regex = search->regex;
+    int64_t starts = search->text.length - search->next + 1;
+    int outcome = match_within(search, regex->code, MATCH_LIMIT / starts + 1);
+    if (outcome != PCRE2_ERROR_MATCHLIMIT)
+        return outcome;
+    int too_large;
+    if (!regex->watched)
+        regex->watched = translate((Text){regex->pattern, regex->length},
+                                   regex->options | PCRE2_AUTO_CALLOUT, &too_large);
+    return match_within(search, regex->watched ? regex->watched : regex->code, MATCH_LIMIT);
+}
+
 /* RT_NULL when there are no more matches. */
 static RtStatus search_next(Search *search)
 {
     const Regex *regex = search->regex;
     if (search->next > search->text.length)
         return RT_NULL;
-    search->groups = pcre2_match(regex->code, bytes_of(search->text), (size_t)search->text.length,
-                                 (size_t)search->next, PCRE2_NO_UTF_CHECK, regex->match,
-                                 cache_of(search->context)->limits);
+    search->groups = rt_continues(search->context) ? match_next(search) : PCRE2_ERROR_CALLOUT;
+    if (search->groups == PCRE2_ERROR_CALLOUT)
+        return RT_STOPPED;
     if (search->groups == PCRE2_ERROR_NOMATCH)
         return RT_NULL;
     if (search->groups < 0)
@@ -206,7 +254,7 @@ RT_DEFINE(rt_regexp_extract)
 {
     Search search;
     RtStatus status = search_first(&search, context, args, args[3].text);
-    if (status == RT_FAILED)
+    if (status == RT_FAILED || status == RT_STOPPED)
         return status;
     if (args[2].exact < 0 || args[2].exact > group_count(&search))
         return rt_fail(context, "the regular expression has no such group", args[1].text);
@@ -259,7 +307,8 @@ RT_DEFINE(rt_regexp_replace)
         rest = text_slice(rest, match.bytes + match.length - rest.bytes, rest.length);
     }
     text_write(&writer, rest);
-    return status == RT_FAILED ? status : text_finish_within_limit(&writer, result);
+    return status == RT_FAILED || status == RT_STOPPED ? status
+                                                       : text_finish_within_limit(&writer, result);
 }
 
 RT_DEFINE(rt_similar_pattern)
