@@ -22,6 +22,13 @@ stops() {
     stops "select max(r) from (select rank() over (order by n) r from $pairs)" 32M
 }
 
+@test "a failure early in a cross join ends the other threads' work too" {
+    run -1 timeout 20 "$QUERYFS" run "$DATA" -o "storage.dir=$STORAGE,engine.threads=4" \
+        'with few as (select id from ids where id <= 5000)
+         select sum(1 / ((a.id - 2) * (b.id + c.id))) from ids a, few b, few c'
+    contains "$output" 'division by zero'
+}
+
 @test "a regular expression that takes too much work at one place says so" {
     run -1 query "select repeat('a', 40) || id ~ '^(a+)+\$' from ids"
     contains "$output" 'query:1:' 'too much work' '^(a+)+$'

@@ -204,6 +204,8 @@ static bool drive_stages(Run *run, Lane *lane, GError **error)
             return true;
         if (!provide(run, lane, status, error))
             return false;
+        if (lane->morsel > run->last_wanted)
+            return true;
         stage += out->count >= BATCH_ROWS / 2;
     }
     return true;

@@ -94,16 +94,18 @@ void run_close(Run *run)
     pthread_mutex_destroy(&run->lock);
 }
 
-/* Morsels finish in any order. Once those that have are enough, all up to the last of them are
- * still wanted, and no later one is. */
-static bool is_wanted(Run *run, int64_t morsel)
+/* Earlier morsels go on, since the error to tell is the first in the source. */
+static void note_failed(Run *run, int64_t morsel)
 {
     pthread_mutex_lock(&run->lock);
-    bool wanted = morsel <= run->last_wanted;
+    run->last_wanted = MIN(run->last_wanted, morsel);
     pthread_mutex_unlock(&run->lock);
-    return wanted;
+    if (run->sink.abandon)
+        run->sink.abandon(run);
 }
 
+/* Morsels finish in any order. Once those that have are enough, all up to the last of them are
+ * still wanted, and no later one is. */
 static void note_finished(Run *run, int64_t morsel, int64_t rows)
 {
     pthread_mutex_lock(&run->lock);
@@ -120,13 +122,12 @@ static bool run_morsel(void *context, int64_t index, int lane_index, GError **er
     Lane *lane = run->lanes[lane_index];
     const Morsel *morsel = &g_array_index(run->morsels, Morsel, index);
     int64_t number = run->morsels_before + index, sunk_before = lane->sunk;
-    if (run->row_limit && !is_wanted(run, number))
+    if (number > run->last_wanted)
         return true;
     lane->morsel = number;
     if (!lane_start(run, lane, error) || !lane_drive(run, lane, morsel, error) ||
         !(run->sink.end_morsel ? run->sink.end_morsel : lane_heed_manager)(run, lane, error)) {
-        if (run->sink.abandon)
-            run->sink.abandon(run);
+        note_failed(run, number);
         return false;
     }
     if (run->partitions == 1)

@@ -82,8 +82,9 @@ struct Run {
         rewrites_source; /* the kernel changes the source's spilled pages, which are written back */
     GArray *morsels;     /* those under way */
     int64_t morsels_before;
-    pthread_mutex_t lock; /* for the next three */
-    int64_t rows_made, last_finished, last_wanted;
+    pthread_mutex_t lock; /* for changing the next three */
+    int64_t rows_made, last_finished;
+    _Atomic int64_t last_wanted; /* later morsels stop: there are enough rows, or it has failed */
 };
 
 /* Gets the pipeline's join tables ready, and compiles it. run_close is due even if this fails. */
