@@ -1,11 +1,9 @@
 #include "engine/inputs.h"
 
+#include "engine/saved_query.h"
+
 #include <pthread.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <xxhash.h>
-
-#define SUFFIX ".sql"
 
 typedef struct {
     char *name;
@@ -60,63 +58,6 @@ void inputs_free(Inputs *inputs)
     g_free(inputs);
 }
 
-static bool same_name(const char *a, const char *b)
-{
-    if (!g_utf8_validate(a, -1, NULL) || !g_utf8_validate(b, -1, NULL))
-        return strcmp(a, b) == 0;
-    g_autofree char *folded_a = g_utf8_casefold(a, -1), *folded_b = g_utf8_casefold(b, -1);
-    return strcmp(folded_a, folded_b) == 0;
-}
-
-static void add_saved_names(const Inputs *inputs, GPtrArray *names)
-{
-    g_autoptr(GDir) folder = g_dir_open(inputs->queries_dir, 0, NULL);
-    for (const char *file; folder && (file = g_dir_read_name(folder));)
-        if (file[0] != '.' && g_str_has_suffix(file, SUFFIX))
-            g_ptr_array_add(names, g_strndup(file, strlen(file) - strlen(SUFFIX)));
-}
-
-/* The saved query that `name` means: the one spelled so, or else the only one in another case. */
-static char *saved_name(const Inputs *inputs, const char *name)
-{
-    if (name[0] == '.' || strchr(name, '/'))
-        return NULL;
-    g_autofree char *path = g_strconcat(inputs->queries_dir, "/", name, SUFFIX, NULL);
-    if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return g_strdup(name);
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    add_saved_names(inputs, names);
-    const char *found = NULL;
-    for (guint i = 0; i < names->len; i++)
-        if (same_name(names->pdata[i], name)) {
-            if (found)
-                return NULL;
-            found = names->pdata[i];
-        }
-    return g_strdup(found);
-}
-
-typedef struct {
-    char *name, *text;
-    size_t length;
-    uint64_t hash; /* 0: there is none */
-    int64_t mtime_ns;
-} SavedQuery;
-
-static SavedQuery saved_query_read(const Inputs *inputs, const char *name)
-{
-    SavedQuery saved = {.name = saved_name(inputs, name)};
-    g_autofree char *path =
-        saved.name ? g_strconcat(inputs->queries_dir, "/", saved.name, SUFFIX, NULL) : NULL;
-    struct stat status;
-    if (path && stat(path, &status) == 0 &&
-        g_file_get_contents(path, &saved.text, &saved.length, NULL)) {
-        saved.hash = XXH3_64bits(saved.text, saved.length) | 1;
-        saved.mtime_ns = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
-    }
-    return saved;
-}
-
 static bool open_table(Inputs *inputs, Input *input, GError **error)
 {
     const Table *table = inputs->dispatch
@@ -134,25 +75,27 @@ static bool open_table(Inputs *inputs, Input *input, GError **error)
     return true;
 }
 
-static void open_saved_query(Inputs *inputs, Input *input)
+static bool open_saved_query(Inputs *inputs, Input *input, GError **error)
 {
     pthread_mutex_lock(&inputs->lock);
     g_ptr_array_add(inputs->sought, g_strdup(input->name));
     pthread_mutex_unlock(&inputs->lock);
-    SavedQuery saved = saved_query_read(inputs, input->name);
-    arena_own(inputs->arena, saved.name, g_free);
-    arena_own(inputs->arena, saved.text, g_free);
+    g_auto(SavedQuery) saved = {0};
+    if (!saved_query_read(inputs->queries_dir, input->name, &saved, error))
+        return false;
     input->is_own =
         inputs->own_name && strcmp(saved.name ? saved.name : input->name, inputs->own_name) == 0;
     if (input->is_own) {
         input->relation.query = inputs->own;
     } else if (saved.hash) {
-        SqlSource source = {arena_printf(inputs->arena, "queries/%s" SUFFIX, saved.name),
-                            saved.text, saved.length};
+        SqlSource source = {
+            arena_printf(inputs->arena, "queries/%s" SAVED_QUERY_SUFFIX, saved.name),
+            arena_own(inputs->arena, g_steal_pointer(&saved.text), g_free), saved.length};
         input->relation.query = arena_copy(inputs->arena, &source, sizeof source);
         input->text_hash = saved.hash;
         inputs->mtime_ns = MAX(inputs->mtime_ns, saved.mtime_ns);
     }
+    return true;
 }
 
 /* A table that fails to load is an input too: mending it must run the query again. */
@@ -162,18 +105,15 @@ static bool find(void *context, const char *name, Relation *relation, GError **e
     for (guint i = 0; i < inputs->all->len; i++) {
         const Input *known = &g_array_index(inputs->all, Input, i);
         /* Names of one table in several cases mean one snapshot of it. */
-        if (known->relation.table ? same_name(known->name, name) : strcmp(known->name, name) == 0) {
+        if (known->relation.table ? saved_query_names_match(known->name, name)
+                                  : strcmp(known->name, name) == 0) {
             *relation = known->relation;
             return true;
         }
     }
     Input input = {.name = g_strdup(name),
                    .table_fingerprint = store_table_version(inputs->store, name).fingerprint};
-    bool found = true;
-    if (input.table_fingerprint)
-        found = open_table(inputs, &input, error);
-    else
-        open_saved_query(inputs, &input);
+    bool found = (input.table_fingerprint ? open_table : open_saved_query)(inputs, &input, error);
     g_array_append_val(inputs->all, input);
     *relation = input.relation;
     return found;
@@ -183,7 +123,7 @@ static GPtrArray *all_names(void *context)
 {
     const Inputs *inputs = context;
     GPtrArray *names = store_table_names(inputs->store);
-    add_saved_names(inputs, names);
+    saved_query_names(inputs->queries_dir, names, NULL);
     return names;
 }
 
@@ -207,10 +147,9 @@ bool inputs_are_current(const Inputs *inputs)
             return false;
         if (input->table_fingerprint || input->is_own)
             continue;
-        SavedQuery saved = saved_query_read(inputs, input->name);
-        g_free(saved.name);
-        g_free(saved.text);
-        if (saved.hash != input->text_hash)
+        g_auto(SavedQuery) saved = {0};
+        if (!saved_query_read(inputs->queries_dir, input->name, &saved, NULL) ||
+            saved.hash != input->text_hash)
             return false;
     }
     return true;
@@ -221,7 +160,7 @@ bool inputs_name_saved_query(Inputs *inputs, const char *name)
     bool named = false;
     pthread_mutex_lock(&inputs->lock);
     for (guint i = 0; i < inputs->sought->len && !named; i++)
-        named = same_name(inputs->sought->pdata[i], name);
+        named = saved_query_names_match(inputs->sought->pdata[i], name);
     pthread_mutex_unlock(&inputs->lock);
     return named;
 }

@@ -86,9 +86,11 @@ char *cache_folder(const Cache *cache, const char *source_path)
 }
 
 /* A draft is locked for as long as its writer lives. */
-bool cache_begin(const char *folder, const char *source_path, SegmentFile *file, GError **error)
+bool cache_begin(Cache *cache, const char *folder, const char *source_path, SegmentFile *file,
+                 GError **error)
 {
-    enum { TRIES = 4 }; /* another process may remove the folder while it is still empty */
+    enum { TRIES = 4 };    /* another process may remove the folder while it is still empty */
+    cache->written = true; /* so that the tier shrinks if this finds the disk full */
     g_autofree char *link = g_build_filename(folder, SOURCE_LINK, NULL);
     for (int tried = 0; tried < TRIES; tried++) {
         g_autofree char *path = g_build_filename(folder, DRAFT_PREFIX "XXXXXX", NULL);

@@ -18,7 +18,8 @@ char *cache_folder(const Cache *cache, const char *source_path);
 char *cache_segment_path(const char *folder, uint64_t key);
 
 /* Starts a segment under a name of its own. It must then be published or abandoned. */
-bool cache_begin(const char *folder, const char *source_path, SegmentFile *file, GError **error);
+bool cache_begin(Cache *cache, const char *folder, const char *source_path, SegmentFile *file,
+                 GError **error);
 bool cache_publish(Cache *cache, SegmentFile *file, const char *path, GError **error);
 void cache_abandon(SegmentFile *file);
 

@@ -373,7 +373,7 @@ bool load_segment(const Loader *loader, const LoadOrder *order, int lane, GError
                  .merging = PTHREAD_MUTEX_INITIALIZER,
                  .segment = segment_new(account)};
     if (!wait_until_settled(loader, file->stamp, error) ||
-        !cache_begin(loader->folder, loader->listing->path, &load.file, error))
+        !cache_begin(loader->cache, loader->folder, loader->listing->path, &load.file, error))
         return false;
     uint64_t key = load_key(loader, order);
     bool written = read_top(&load, error) && write_segment(&load, lane, key, error);
