@@ -47,6 +47,13 @@ static bool plan_sql(Query *query, Arena *arena, const SqlSource *source, const 
     return audit_write_header(arena, plan, request->fd, error);
 }
 
+static const char *result_name(const Query *query, Arena *arena)
+{
+    if (!query->request.fd_is_own)
+        return "the result";
+    return arena_printf(arena, "the result in %s", query->engine->config->storage_dir);
+}
+
 bool query_answer(Query *query, Arena *arena, GError **error)
 {
     const Engine *engine = query->engine;
@@ -60,7 +67,7 @@ bool query_answer(Query *query, Arena *arena, GError **error)
                          .header = request->header,
                          .escape_formulas = engine->config->escape_formulas,
                          .fd = request->fd,
-                         .fd_name = "the result",
+                         .fd_name = result_name(query, arena),
                          .scratch_dir = engine->config->storage_dir};
     if (request->kind == REQUEST_SCHEMA)
         return schema_write(arena, &catalog, request->text, &query->job, output, error);

@@ -76,6 +76,8 @@ bool query_names_saved(Query *query, const char *name);
 /* The rest is for finished queries. Texts are whole lines, may be empty, and live as long as the
  * query. */
 const char *query_error(const Query *query);
+/* Whether it failed for want of memory or of a working disk, which may pass by itself. */
+bool query_failure_may_pass(const Query *query);
 const char *query_notes(const Query *query);
 const char *query_plan(const Query *query);
 /* False once a table or saved query that it read, or looked for in vain, has changed. Its own text

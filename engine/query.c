@@ -120,6 +120,7 @@ static void finish(Query *query, const GError *error)
     if (error)
         query->error =
             g_strconcat(error->message, g_str_has_suffix(error->message, "\n") ? "" : "\n", NULL);
+    query->failure_may_pass = error_is(error, ERROR_IO) || error_is(error, ERROR_MEMORY);
     pthread_mutex_lock(&query->lock);
     leave(query);
     query->finished_at = g_get_monotonic_time();
@@ -222,6 +223,11 @@ void query_stats(Query *query, GString *out)
 const char *query_error(const Query *query)
 {
     return query->error ? query->error : "";
+}
+
+bool query_failure_may_pass(const Query *query)
+{
+    return query->failure_may_pass;
 }
 
 const char *query_notes(const Query *query)

@@ -28,6 +28,7 @@ struct Query {
     Inputs *inputs;
     GString *plan;
     char *error;
+    bool failure_may_pass;
 };
 
 /* These have the shapes that runners_new takes. */

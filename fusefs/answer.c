@@ -110,6 +110,7 @@ bool answer_start(Answer *answer, void (*finished)(Query *query, void *answer))
     if (text && (answer->fd = scratch_create(answer->scratch, NULL)) < 0)
         error_from_errno(&error, "make a file for the result in", "storage.dir");
     if (error) {
+        answer->failure_may_pass = true;
         answer_fail(answer, error->message);
         return false;
     }
@@ -144,6 +145,7 @@ void answer_collect(Answer *answer)
         scratch_discard(answer->scratch, answer->fd);
     }
     answer->fd = -1;
+    answer->failure_may_pass = error || query_failure_may_pass(query);
     if (error) {
         answer_fail(answer, error->message);
         return;

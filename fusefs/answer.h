@@ -21,6 +21,7 @@ typedef struct {
     Query *query;          /* NULL if it failed before reaching the engine */
     int fd;                /* receives the rows */
     bool finished;
+    bool failure_may_pass;      /* as that of a full disk does */
     Content *parts[PART_COUNT]; /* rows or an error, never both; notes only if there are some */
 
     /* These belong to results.c. */

@@ -425,10 +425,12 @@ void results_wait(Results *results, const Question *question, AnswerPart part, c
         return;
     }
     g_ptr_array_add(results->waiters, waiter);
-    /* A failure may pass, as a full disk does. That of NAME.csv stands, for NAME.err to tell, until
-     * the query is written again; the others have no such way back, so each open tries anew. */
+    /* Opening NAME.csv tries again after a failure that may pass, and NAME.err only tells it. The
+     * others cannot be written again, which is the way back from a timeout, so they always try. */
     const Answer *answer = latest(results, question);
-    if (answer && answer->parts[PART_ERROR] && (question->table || question->format != FORMAT_CSV))
+    if (answer && answer->parts[PART_ERROR] &&
+        (question->table || question->format != FORMAT_CSV ||
+         (answer->failure_may_pass && part == PART_ROWS)))
         drop_if_latest(results, answer);
     pthread_mutex_unlock(&results->lock);
     serve(results, question);
