@@ -8,6 +8,12 @@ static Ir stream_entry(Emitter *e, Ir batch, int stream, Ir index)
     return ir_offset(e, ir_element(e, batch, index, sizeof(uint64_t)), start);
 }
 
+Ir stage_peek(Emitter *e, const StageLoop *stage, int stream, int ahead)
+{
+    Ir entry = stream_entry(e, stage->in, stream, stage->loop.index);
+    return ir_load(e, IR_I64, entry, ahead * (int64_t)sizeof(uint64_t));
+}
+
 /* Storing every tuple and counting only the kept ones leaves no branch to mispredict. */
 void stage_emit(Emitter *e, const StageLoop *stage, Ir keep)
 {
@@ -106,8 +112,7 @@ static void emit_stage(Emitter *e, const StagePlan *plan, bool is_first)
     e->streams[0] = stage.loop.index;
     for (int stream = 0; stream <= MAX_STREAMS && !is_first; stream++)
         if (plan->streams_in >> stream & 1)
-            e->streams[stream] =
-                ir_load(e, IR_I64, stream_entry(e, stage.in, stream, stage.loop.index), 0);
+            e->streams[stream] = stage_peek(e, &stage, stream, 0);
     ir_tuple(e);
     emit_body(e, &stage, end);
     ir_end_for(e, stage.loop);

@@ -57,6 +57,8 @@ typedef struct {
     Loop loop;
 } StageLoop;
 
+/* A stream of the tuple that is `ahead` of the one at hand, by no more than BATCH_SLACK. */
+Ir stage_peek(Emitter *e, const StageLoop *stage, int stream, int ahead);
 /* Appends the tuple at hand to the output. It stays there if `keep` is true or absent. */
 void stage_emit(Emitter *e, const StageLoop *stage, Ir keep);
 

@@ -76,6 +76,15 @@ static Ir take_slot(Emitter *e, Ir hash)
     return row;
 }
 
+/* Past the end of the batch the hashes are stale, and any slot will do. */
+static void prefetch_later_row(Emitter *e, const StageLoop *stage)
+{
+    Ir hash = stage_peek(e, stage, e->spec->pipeline->stream_count, BATCH_SLACK);
+    Ir entry = ir_load(e, IR_I64, slot_at(e, first_slot(e, hash)), 0);
+    ir_prefetch(
+        e, ir_to_pointer(e, ir_op(e, LLVMAnd, entry, ir_i64(e, (INT64_C(1) << POINTER_BITS) - 1))));
+}
+
 SlotSearch emit_slot_search(Emitter *e, const StageLoop *stage, SlotList stored)
 {
     TermList keys = spec_keys(e->spec);
@@ -83,6 +92,8 @@ SlotSearch emit_slot_search(Emitter *e, const StageLoop *stage, SlotList stored)
     SlotSearch search = {.hash = hash,
                          .absent = ir_block(e, "absent"),
                          .tag = ir_op(e, LLVMShl, hash, ir_i64(e, POINTER_BITS))};
+    if (stage->plan->hashed)
+        prefetch_later_row(e, stage);
     Ir index = ir_variable(e, first_slot(e, hash));
     Block probe = ir_block(e, "probe"), collide = ir_block(e, "collide");
     ir_goto(e, probe);

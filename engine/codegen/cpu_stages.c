@@ -108,14 +108,27 @@ static void plan_probe(Planner *planner, Operator *probe)
         add(planner, (StagePlan){STAGE_MATCH, probe, probe->conditions, .counts = true});
 }
 
+/* Whether the sink has a table that will outgrow the cache. One that few tuples find their group in
+ * is emptied before that, and a merge has only a partition's. */
+static bool has_large_table(const KernelSpec *spec)
+{
+    enum { CACHED_GROUPS = 24 << 10, TUPLES_A_GROUP = 8 };
+    const Step *step = spec->step;
+    if (step->leaders.record)
+        return step->node->estimated_partitions > CACHED_GROUPS;
+    if (step->kind != STEP_GROUP || spec->direct || spec_is_merge(spec))
+        return false;
+    double groups = step->node->estimated_rows;
+    return groups > CACHED_GROUPS && groups * TUPLES_A_GROUP < spec->pipeline->estimated_rows;
+}
+
 static void plan_sink(Planner *planner)
 {
     const KernelSpec *spec = planner->spec;
     if (spec->step->kind == STEP_FLAG || spec->pipeline->stream_count == 0)
         return;
     /* A stage of its own for the hash means computing the keys twice. */
-    bool has_table = spec->step->kind == STEP_GROUP ? !spec->direct : !!spec->step->leaders.record;
-    bool hashed = has_table && spec_keys(spec).count;
+    bool hashed = has_large_table(spec);
     ARRAY_EACH (key, spec_keys(spec))
         hashed &= !(*key)->costly;
     if (hashed)

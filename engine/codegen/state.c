@@ -89,7 +89,8 @@ static void merge_add_real(Emitter *e, const State *state, Ir row, const Operand
 {
     Ir old = add_real(e, state, 0, row, from[0].value, mode);
     Ir loss = rounding_loss(e, old, from[0].value);
-    add_real(e, state, 1, row, ir_op(e, LLVMFAdd, loss, from[1].value), mode);
+    bool is_one_value = from[1].value->op == OP_CONSTANT && !from[1].value->detail;
+    add_real(e, state, 1, row, is_one_value ? loss : ir_op(e, LLVMFAdd, loss, from[1].value), mode);
 }
 
 static void append_text(Emitter *e, Ir text_state, Ir keep, Operand text)

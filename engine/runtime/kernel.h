@@ -40,7 +40,8 @@ typedef struct {
 
 enum {
     BATCH_ROWS = 1024,
-    BATCH_STRIDE = BATCH_ROWS + 8, /* keeps the streams out of one another's cache sets */
+    BATCH_SLACK = 24, /* to look ahead into; it also keeps the streams in different cache sets */
+    BATCH_STRIDE = BATCH_ROWS + BATCH_SLACK,
     VECTOR_LANES = 64,
 };
 
