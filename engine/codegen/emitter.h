@@ -210,7 +210,6 @@ StateValue *emit_state_load(Emitter *e, StateList states, Ir row);
 void emit_state_reset(Emitter *e, StateList states, Ir row);
 void emit_state_merge(Emitter *e, StateList states, Ir row, const StateValue *from, MergeMode mode);
 bool state_merges_atomically(const State *state);
-bool states_hold_text(StateList states);
 
 /* The loop drivers. */
 

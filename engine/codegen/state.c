@@ -190,15 +190,6 @@ bool state_merges_atomically(const State *state)
     return KINDS[state->kind].atomic && (!state->checked || state->slots[0]->field.form.width > 8);
 }
 
-bool states_hold_text(StateList states)
-{
-    ARRAY_EACH (state, states)
-        for (int i = 0; i < state->count; i++)
-            if (is_text(state->slots[i]))
-                return true;
-    return false;
-}
-
 /* Asks for all the heap that the merge might take, before it changes anything. */
 static void reserve_heap(Emitter *e, StateList states, Ir row, const StateValue *from)
 {

@@ -4,6 +4,8 @@
 
 #include "engine/exec/order.h"
 
+#include <string.h>
+
 typedef struct {
     PageReader reader;
     int span;
@@ -23,9 +25,12 @@ typedef struct {
 typedef struct {
     const WindowTask *task;
     const FrameMerge *merge; /* of an aggregate */
+    bool has_frame;          /* or needs its peers */
     int64_t start, end;      /* the frame; its end is past its last row */
     Cursor start_cursor, end_cursor, value_cursor, suffix_cursor;
     int64_t middle, back_end;
+    int states_offset, states_size; /* its frame's states follow them */
+    bool holds_text;
     Accumulator back, suffix, next_suffix;
     RowSet suffixes; /* from the last row backwards */
 } Tracker;
@@ -35,54 +40,16 @@ struct Evaluator {
     const Step *step;
     KernelFrame frame;
     RowSet working;
-    uint8_t *null_row;
+    uint8_t *null_row, *reset_row;
     Tracker *trackers;
     GError *error; /* once set, rows read as NULLs until the partition's loop sees it */
 
     const SortEntry *entries; /* the partition is here, or from `first` in `pages` */
     const RowSet *pages;
     int64_t first, count;
+    int64_t entries_left; /* in this partition and later ones */
     Cursor current;
 };
-
-static bool same_keys(const OrderKey *keys, int count, const uint8_t *a, const uint8_t *b)
-{
-    for (const OrderKey *key = keys; key < keys + count; key++) {
-        const Field *field = &key->slot->field;
-        if (form_is_integer(&field->form)
-                ? form_load(a + field->offset, field->form.width) !=
-                      form_load(b + field->offset, field->form.width)
-                : order_compare_values(key, field_read(field, a), field_read(field, b)) != 0)
-            return false;
-    }
-    return true;
-}
-
-static int64_t peer_number(const Step *step, const uint8_t *row)
-{
-    return (int64_t)form_load(row + step->peers->field.offset, step->peers->field.form.width) / 2;
-}
-
-bool window_continues(const Step *step, const uint8_t *previous, const uint8_t *row)
-{
-    if (step->header && *(const uint64_t *)previous != *(const uint64_t *)row)
-        return false;
-    return same_keys(step->order.items, step->partition_count, previous, row);
-}
-
-void window_number_row(const Step *step, const uint8_t *previous, uint8_t *row)
-{
-    Value number = {0};
-    if (previous) {
-        int keys = step->order.count - step->partition_count - 1; /* the last is the position */
-        bool counts_peers =
-            step->windows.count > 1 || step->windows.items->call->kind != WINDOW_ROW_NUMBER;
-        bool is_peer = !counts_peers ||
-                       same_keys(step->order.items + step->partition_count, keys, previous, row);
-        number.as.exact = 2 * (peer_number(step, previous) + !is_peer) + 1;
-    }
-    field_write(&step->peers->field, row, number);
-}
 
 static uint8_t *row_in(Evaluator *evaluator, const RowSet *rows, Cursor *cursor, int64_t index)
 {
@@ -98,33 +65,42 @@ static uint8_t *row_in(Evaluator *evaluator, const RowSet *rows, Cursor *cursor,
 }
 
 /* Valid until the cursor moves. */
-static uint8_t *row_at(Evaluator *evaluator, Cursor *cursor, int64_t index)
+static inline uint8_t *row_at(Evaluator *evaluator, Cursor *cursor, int64_t index)
 {
     return evaluator->entries
                ? evaluator->entries[index].row
                : row_in(evaluator, evaluator->pages, cursor, evaluator->first + index);
 }
 
+static inline int64_t peers_at(Evaluator *evaluator, Cursor *cursor, int64_t index)
+{
+    const Field *field = &evaluator->step->peers->field;
+    return evaluator->entries ? (int64_t)evaluator->entries[index].key
+                              : (int64_t)form_load(row_at(evaluator, cursor, index) + field->offset,
+                                                   field->form.width);
+}
+
 /* Moves `place` to the first row that is not before the bound or, for an end, is after it. */
-static int64_t advance(Evaluator *evaluator, Tracker *tracker, bool is_end, int64_t index,
-                       const uint8_t *row)
+static inline int64_t advance(Evaluator *evaluator, Tracker *tracker, bool is_end, int64_t index,
+                              const uint8_t *row)
 {
     const Step *step = evaluator->step;
     const WindowTask *task = tracker->task;
-    FrameBound bound = is_end ? task->call->end : task->call->start;
-    if (task->call->kind < WINDOW_NTILE)
-        bound = (FrameBound){.kind = BOUND_PEERS};
+    static const FrameBound PEERS = {.kind = BOUND_PEERS};
+    const FrameBound *bound = task->call->kind < WINDOW_NTILE ? &PEERS
+                              : is_end                        ? &task->call->end
+                                                              : &task->call->start;
     Cursor *cursor = is_end ? &tracker->end_cursor : &tracker->start_cursor;
     int64_t place = is_end ? tracker->end : tracker->start;
-    int64_t count = evaluator->count, offset = CLAMP(bound.offset, -count, count);
-    switch (bound.kind) {
+    int64_t count = evaluator->count, offset = CLAMP(bound->offset, -count, count);
+    switch (bound->kind) {
     case BOUND_UNBOUNDED:
         return is_end ? count : 0;
     case BOUND_ROWS:
         return CLAMP(index + offset + is_end, 0, count);
     case BOUND_PEERS:
-        offset += peer_number(step, row) + is_end;
-        while (place < count && peer_number(step, row_at(evaluator, cursor, place)) < offset)
+        offset += peers_at(evaluator, &evaluator->current, index) / 2 + is_end;
+        while (place < count && peers_at(evaluator, cursor, place) / 2 < offset)
             place++;
         return place;
     case BOUND_VALUE: {
@@ -183,7 +159,7 @@ static Value compute(Evaluator *evaluator, Tracker *tracker, int64_t index, cons
     case WINDOW_RANK:
         return (Value){.as.exact = tracker->start + 1};
     case WINDOW_DENSE_RANK:
-        return (Value){.as.exact = peer_number(evaluator->step, row) + 1};
+        return (Value){.as.exact = peers_at(evaluator, &evaluator->current, index) / 2 + 1};
     case WINDOW_PERCENT_RANK:
         return (Value){.as.real = (double)tracker->start / (double)MAX(count - 1, 1)};
     case WINDOW_CUME_DIST:
@@ -210,13 +186,23 @@ static void merge(Evaluator *evaluator, const Tracker *tracker, uint8_t *into, c
         frame_failure(&evaluator->frame, &evaluator->error);
 }
 
+/* Text is found by its distance, so only NULL text can be copied. */
+static void copy_states(const Tracker *tracker, uint8_t *to, const uint8_t *from)
+{
+    for (int at = 0; at < tracker->states_size; at += sizeof(uint64_t))
+        memcpy(to + tracker->states_offset + at, from + tracker->states_offset + at,
+               sizeof(uint64_t));
+}
+
 static void accumulate(Evaluator *evaluator, const Tracker *tracker, Accumulator *into,
                        const uint8_t *from)
 {
     merge(evaluator, tracker, into->row, from);
+    if (evaluator->entries || !tracker->holds_text)
+        return;
     guint held = 0;
     ARRAY_EACH (state, tracker->task->states)
-        for (int i = 0; !evaluator->entries && i < state->count; i++) {
+        for (int i = 0; i < state->count; i++) {
             const Field *field = &state->slots[i]->field;
             if (!form_is_plain_text(&field->form))
                 continue;
@@ -235,18 +221,17 @@ static void accumulate(Evaluator *evaluator, const Tracker *tracker, Accumulator
 
 static void stack_suffixes(Evaluator *evaluator, Tracker *tracker)
 {
-    StateList states = tracker->task->states;
     PageCursor cursor = {0};
     rowset_clear(&tracker->suffixes);
     tracker->suffixes.streams = true;
     tracker->suffix_cursor = (Cursor){tracker->suffix_cursor.reader, 0, 0};
     tracker->suffix_cursor.reader.set = NULL;
-    row_reset_states(states, tracker->suffix.row);
+    copy_states(tracker, tracker->suffix.row, evaluator->reset_row);
     for (int64_t i = tracker->end - 1; i >= tracker->start && !evaluator->error; i--) {
         Accumulator later = tracker->suffix;
         tracker->suffix = tracker->next_suffix;
         tracker->next_suffix = later;
-        row_reset_states(states, tracker->suffix.row);
+        copy_states(tracker, tracker->suffix.row, evaluator->reset_row);
         merge(evaluator, tracker, tracker->suffix.row,
               row_at(evaluator, &tracker->value_cursor, i));
         accumulate(evaluator, tracker, &tracker->suffix, later.row);
@@ -256,27 +241,42 @@ static void stack_suffixes(Evaluator *evaluator, Tracker *tracker)
     rowset_close(&tracker->suffixes, &cursor, 0);
 }
 
+static void look_ahead(const Evaluator *evaluator, int64_t index)
+{
+    enum { ROWS_AHEAD = 16 };
+    if (index + ROWS_AHEAD >= evaluator->entries_left)
+        return;
+    const uint8_t *row = evaluator->entries[index + ROWS_AHEAD].row;
+    __builtin_prefetch(row);
+    __builtin_prefetch(row + evaluator->step->row_size - 1);
+}
+
 static void aggregate(Evaluator *evaluator, Tracker *tracker, uint8_t *row)
 {
-    const WindowTask *task = tracker->task;
     const SortEntry *entries = evaluator->entries;
     /* The two sets of states are laid out alike, so the same code serves both. */
-    uint8_t *result = row + (task->frame_states.items->slots[0]->field.offset -
-                             task->states.items->slots[0]->field.offset);
-    row_reset_states(task->states, result);
-    if (tracker->start >= tracker->end)
+    uint8_t *result = row + tracker->states_size;
+    if (tracker->start >= tracker->end) {
+        copy_states(tracker, result, evaluator->reset_row);
         return;
+    }
     if (tracker->start > tracker->middle) {
         for (int64_t i = tracker->end - 2; entries && i >= tracker->start; i--)
             merge(evaluator, tracker, entries[i].row, entries[i + 1].row);
         if (!entries)
             stack_suffixes(evaluator, tracker);
         tracker->middle = tracker->back_end = tracker->end;
-        row_reset_states(task->states, tracker->back.row);
+        copy_states(tracker, tracker->back.row, evaluator->reset_row);
     }
-    for (; tracker->back_end < tracker->end; tracker->back_end++)
+    for (; tracker->back_end < tracker->end; tracker->back_end++) {
+        look_ahead(evaluator, tracker->back_end);
         accumulate(evaluator, tracker, &tracker->back,
                    row_at(evaluator, &tracker->value_cursor, tracker->back_end));
+    }
+    bool is_all_back = tracker->start == tracker->middle && !tracker->holds_text;
+    copy_states(tracker, result, is_all_back ? tracker->back.row : evaluator->reset_row);
+    if (is_all_back)
+        return;
     if (tracker->start < tracker->middle && !evaluator->error)
         merge(evaluator, tracker, result,
               entries ? entries[tracker->start].row
@@ -290,12 +290,13 @@ static bool evaluate(Evaluator *evaluator, Feeder *feeder, GError **error)
     Tracker *trackers = evaluator->trackers, *last = trackers + evaluator->step->windows.count;
     for (Tracker *tracker = trackers; tracker < last; tracker++) {
         tracker->start = tracker->end = tracker->middle = tracker->back_end = 0;
-        row_reset_states(tracker->task->states, tracker->back.row);
+        copy_states(tracker, tracker->back.row, evaluator->reset_row);
     }
     for (int64_t index = 0; index < evaluator->count && !evaluator->error; index++) {
         uint8_t *row = row_at(evaluator, &evaluator->current, index);
+        look_ahead(evaluator, index);
         for (Tracker *tracker = trackers; tracker < last; tracker++) {
-            if (tracker->task->call->kind != WINDOW_ROW_NUMBER) {
+            if (tracker->has_frame) {
                 tracker->start = advance(evaluator, tracker, false, index, row);
                 tracker->end = advance(evaluator, tracker, true, index, row);
             }
@@ -318,9 +319,16 @@ static bool evaluate(Evaluator *evaluator, Feeder *feeder, GError **error)
 
 bool evaluate_entries(Evaluator *evaluator, const SortEntry *entries, int64_t count, GError **error)
 {
-    evaluator->entries = entries;
-    evaluator->count = count;
-    return evaluate(evaluator, NULL, error);
+    bool sound = true;
+    for (int64_t first = 0, end = 1; sound && first < count; first = end++) {
+        while (end < count && entries[end].key)
+            end++;
+        evaluator->entries = entries + first;
+        evaluator->count = end - first;
+        evaluator->entries_left = count - first;
+        sound = evaluate(evaluator, NULL, error);
+    }
+    return sound;
 }
 
 static void clear_cursors(Evaluator *evaluator)
@@ -343,6 +351,7 @@ bool evaluate_pages(Evaluator *evaluator, const RowSet *rows, Feeder *feeder, GE
     Cursor ahead = {0};
     bool sound = true;
     evaluator->entries = NULL;
+    evaluator->entries_left = 0;
     evaluator->pages = rows;
     for (int64_t first = 0, end = 1; sound && first < rows->count; first = end++) {
         while (end < rows->count && form_load(row_in(evaluator, rows, &ahead, end) + peers->offset,
@@ -362,6 +371,17 @@ static void free_text(void *text)
     g_string_free(text, true);
 }
 
+static void set_up_aggregate(Tracker *tracker, const FrameMerge *merge, uint8_t *reset_row)
+{
+    const WindowTask *task = tracker->task;
+    tracker->merge = merge;
+    tracker->states_offset = task->states.items->slots[0]->field.offset;
+    tracker->states_size =
+        task->frame_states.items->slots[0]->field.offset - tracker->states_offset;
+    tracker->holds_text = states_hold_text(task->states);
+    row_reset_states(task->states, reset_row);
+}
+
 Evaluator *evaluator_new(const Run *run, GError **error)
 {
     const Step *step = run->step;
@@ -371,12 +391,18 @@ Evaluator *evaluator_new(const Run *run, GError **error)
     evaluator->working = rowset_like(&result_of(run->execution, step)->rows);
     evaluator->trackers = g_new0(Tracker, step->windows.count);
     evaluator->null_row = row_of_nulls(&evaluator->working, step, error);
-    bool sound = evaluator->null_row;
+    evaluator->reset_row =
+        evaluator->null_row ? row_of_nulls(&evaluator->working, step, error) : NULL;
+    bool sound = evaluator->reset_row;
     const FrameMerge *next_merge = run->kernel->merges.items;
     for (int i = 0; i < step->windows.count; i++) {
         Tracker *tracker = &evaluator->trackers[i];
         tracker->task = &step->windows.items[i];
-        tracker->merge = tracker->task->states.count ? next_merge++ : NULL;
+        WindowKind kind = tracker->task->call->kind;
+        tracker->has_frame = kind != WINDOW_ROW_NUMBER && kind != WINDOW_DENSE_RANK &&
+                             kind != WINDOW_NTILE && kind != WINDOW_LEAD;
+        if (sound && kind == WINDOW_AGGREGATE)
+            set_up_aggregate(tracker, next_merge++, evaluator->reset_row);
         tracker->suffixes = rowset_like(&evaluator->working);
         Accumulator *accumulators[] = {&tracker->back, &tracker->suffix, &tracker->next_suffix};
         for (size_t j = 0; j < G_N_ELEMENTS(accumulators); j++) {

@@ -11,12 +11,7 @@ typedef struct Evaluator Evaluator;
 Evaluator *evaluator_new(const Run *run, GError **error);
 void evaluator_free(Evaluator *evaluator);
 
-/* Whether `row` is of the same partition as the one before it. */
-bool window_continues(const Step *step, const uint8_t *previous, const uint8_t *row);
-/* Sets the `peers` slot of `row`. `previous` is NULL for the first of a partition. */
-void window_number_row(const Step *step, const uint8_t *previous, uint8_t *row);
-
-/* Fills in, where they lie, the rows of one partition. */
+/* Fills in, where they lie, the rows of whole partitions, as radix_sort has left them. */
 bool evaluate_entries(Evaluator *evaluator, const SortEntry *entries, int64_t count,
                       GError **error);
 /* Passes on the rows of any number of partitions, filled in. */

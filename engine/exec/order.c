@@ -1,16 +1,12 @@
-/* A radix sort from the most significant end. The entries of a stretch take one word of their rows'
- * keys; a long stretch is split on the highest bits in which those differ, and a short one is put
- * in order by insertion. Where the words are equal, the stretch takes its next word. */
+/* Keys as words. Narrow integers share one, and a text has as many as it needs. */
 #include "engine/exec/order.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
-    SHORT_STRETCH = 40,
-    RADIX_BITS = 8,
     TEXT_BYTES = 7,                /* in a word; its last byte is 1 + how many of them are real */
     TEXT_GOES_ON = TEXT_BYTES + 2, /* in place of that */
-    FILL_ROWS = 32 << 10,
 };
 
 typedef enum { WORD_INTEGERS, WORD_HIGH_HALF, WORD_REAL, WORD_TEXT } WordKind;
@@ -18,29 +14,18 @@ typedef enum { WORD_INTEGERS, WORD_HIGH_HALF, WORD_REAL, WORD_TEXT } WordKind;
 typedef struct {
     WordKind kind;
     const OrderKey *keys;
-    int key_count; /* narrow integers share a word */
+    int key_count;
     int bits;
+    Kinship kinship; /* of rows that are equal before it */
 } Word;
 
 struct Ordering {
     OrderList keys;
     ARRAY(Word) words;
+    /* Rows that are equal in this many keys are of one partition, or are peers; -1: never. */
+    int partition_keys, peer_keys;
+    const Field *text; /* the first key of plain text */
 };
-
-typedef struct {
-    int64_t begin, count;
-    int word;
-    int64_t depth; /* bytes of a text that earlier words have covered */
-    bool filled;
-} Stretch;
-
-typedef struct {
-    const Ordering *ordering;
-    const Job *job;
-    SortEntry *entries, *spare;
-    GArray *stretches;
-    Stretch filling;
-} Sorter;
 
 int order_compare_values(const OrderKey *key, Value a, Value b)
 {
@@ -48,6 +33,13 @@ int order_compare_values(const OrderKey *key, Value a, Value b)
         return key->nulls_first ? b.null - a.null : a.null - b.null;
     int order = datum_compare(key->slot->field.form.type, a.as, b.as);
     return key->descending ? (order < 0) - (order > 0) : order;
+}
+
+/* A NULL has a negative length. */
+static Text text_at(const uint8_t *at)
+{
+    const TextField *field = (const TextField *)at;
+    return (Text){(const char *)((uintptr_t)at + (uintptr_t)field->distance), field->length};
 }
 
 /* For a field that is never NULL. Codes compare as their texts do. */
@@ -62,23 +54,51 @@ static int compare_fields(const Field *field, const uint8_t *a, const uint8_t *b
     if (field->form.type.kind == TYPE_DOUBLE)
         return (*(const double *)a > *(const double *)b) -
                (*(const double *)a < *(const double *)b);
-    const TextField *x = (const TextField *)a, *y = (const TextField *)b;
-    return kernel_text_compare((const char *)((uintptr_t)a + (uintptr_t)x->distance), x->length,
-                               (const char *)((uintptr_t)b + (uintptr_t)y->distance), y->length);
+    Text x = text_at(a), y = text_at(b);
+    return kernel_text_compare(x.bytes, x.length, y.bytes, y.length);
+}
+
+static int compare_key(const OrderKey *key, const uint8_t *a, const uint8_t *b)
+{
+    const Field *field = &key->slot->field;
+    if (field->form.nullable)
+        return order_compare_values(key, field_read(field, a), field_read(field, b));
+    return key->descending ? compare_fields(field, b, a) : compare_fields(field, a, b);
 }
 
 int ordering_compare(const void *ordering, const uint8_t *a, const uint8_t *b)
 {
     ARRAY_EACH (key, ((const Ordering *)ordering)->keys) {
-        const Field *field = &key->slot->field;
-        int order = field->form.nullable
-                        ? order_compare_values(key, field_read(field, a), field_read(field, b))
-                    : key->descending ? compare_fields(field, b, a)
-                                      : compare_fields(field, a, b);
+        int order = compare_key(key, a, b);
         if (order)
             return order;
     }
     return 0;
+}
+
+static Kinship kinship_after(const Ordering *ordering, int equal_keys)
+{
+    return ordering->peer_keys >= 0 && equal_keys >= ordering->peer_keys             ? KIN_PEER
+           : ordering->partition_keys >= 0 && equal_keys >= ordering->partition_keys ? KIN_PARTITION
+                                                                                     : KIN_NONE;
+}
+
+bool ordering_is_for_window(const Ordering *ordering)
+{
+    return ordering->partition_keys >= 0;
+}
+
+Kinship ordering_kinship(const Ordering *ordering, WordPlace place)
+{
+    return ordering->words.items[place.word].kinship;
+}
+
+Kinship ordering_kinship_of(const Ordering *ordering, const uint8_t *previous, const uint8_t *row)
+{
+    int equal = 0, most = MAX(ordering->partition_keys, ordering->peer_keys);
+    while (equal < most && compare_key(&ordering->keys.items[equal], previous, row) == 0)
+        equal++;
+    return kinship_after(ordering, equal);
 }
 
 static UInt128 highest_rank(const Form *form)
@@ -92,25 +112,51 @@ static int rank_bits(const Form *form)
     return highest >> 64 ? 128 : (int)g_bit_storage((gulong)highest);
 }
 
-Ordering *ordering_new(Arena *arena, OrderList keys)
+static void add_words(Arena *arena, Ordering *ordering, const OrderKey *key)
+{
+    const Form *form = &key->slot->field.form;
+    Word word = {form->type.kind == TYPE_DOUBLE ? WORD_REAL : WORD_TEXT, key, 1, 64,
+                 kinship_after(ordering, (int)(key - ordering->keys.items))};
+    if (form_is_integer(form)) {
+        word.kind = WORD_INTEGERS;
+        word.bits = rank_bits(form);
+    }
+    if (word.kind == WORD_TEXT && !ordering->text)
+        ordering->text = &key->slot->field;
+    if (word.bits > 64)
+        ARRAY_PUSH(arena, ordering->words, (Word){WORD_HIGH_HALF, key, 1, 64, word.kinship});
+    Word *last = ordering->words.count ? &ordering->words.items[ordering->words.count - 1] : NULL;
+    if (last && last->bits + word.bits <= 64 && last->kinship == word.kinship) {
+        last->key_count++;
+        last->bits += word.bits;
+    } else {
+        ARRAY_PUSH(arena, ordering->words, word);
+    }
+}
+
+static bool minds_peers(const Step *step)
+{
+    ARRAY_EACH (task, step->windows) {
+        const WindowCall *call = task->call;
+        bool has_frame = call->kind > WINDOW_LEAD;
+        if (has_frame ? call->start.kind == BOUND_PEERS || call->end.kind == BOUND_PEERS
+                      : call->kind != WINDOW_ROW_NUMBER && call->kind < WINDOW_NTILE)
+            return true;
+    }
+    return false;
+}
+
+Ordering *ordering_new(Arena *arena, const Step *step, bool by_hash)
 {
     Ordering *ordering = ARENA_NEW(arena, Ordering);
-    ordering->keys = keys;
-    ARRAY_EACH (key, keys) {
-        const Form *form = &key->slot->field.form;
-        Word word = {form->type.kind == TYPE_DOUBLE ? WORD_REAL : WORD_TEXT, key, 1, 64};
-        if (form_is_integer(form))
-            word = (Word){WORD_INTEGERS, key, 1, rank_bits(form)};
-        if (word.bits > 64)
-            ARRAY_PUSH(arena, ordering->words, (Word){WORD_HIGH_HALF, key, 1, 64});
-        Word *last = key > keys.items ? &ordering->words.items[ordering->words.count - 1] : NULL;
-        if (last && last->bits + word.bits <= 64) {
-            last->key_count++;
-            last->bits += word.bits;
-        } else {
-            ARRAY_PUSH(arena, ordering->words, word);
-        }
-    }
+    if (by_hash)
+        ARRAY_PUSH(arena, ordering->keys, (OrderKey){.slot = step->header});
+    ARRAY_EACH (key, step->order)
+        ARRAY_PUSH(arena, ordering->keys, *key);
+    ordering->partition_keys = step->kind == STEP_WINDOW ? by_hash + step->partition_count : -1;
+    ordering->peer_keys = minds_peers(step) ? ordering->keys.count - 1 : -1; /* but the position */
+    ARRAY_EACH (key, ordering->keys)
+        add_words(arena, ordering, key);
     return ordering;
 }
 
@@ -130,11 +176,15 @@ static uint64_t text_word(Text text, int64_t depth)
 {
     int64_t left = text.length - depth;
     uint64_t bytes = 0;
-    if (left > TEXT_BYTES)
+    if (left > TEXT_BYTES) {
         memcpy(&bytes, text.bytes + depth, sizeof bytes);
-    else
+    } else if (left > 0 && text.length >= (int64_t)sizeof bytes) {
+        memcpy(&bytes, text.bytes + text.length - sizeof bytes, sizeof bytes);
+        bytes >>= 64 - 8 * left;
+    } else {
         for (int i = 0; i < left; i++)
             bytes |= (uint64_t)(uint8_t)text.bytes[depth + i] << 8 * i;
+    }
     return (__builtin_bswap64(bytes) & ~UINT64_C(0xff)) | (uint64_t)MIN(left + 1, TEXT_GOES_ON);
 }
 
@@ -147,200 +197,86 @@ static uint64_t real_word(double real)
     return bits & SIGN ? ~bits : bits | SIGN;
 }
 
+enum { ROWS_AHEAD = 16 };
+
+/* Runs the statement that follows for each entry, with the key's field in sight. */
+#define EACH_ENTRY(entry, entries, count, key)                                                     \
+    for (SortEntry *entry = (entries), *end_ = entry + (count);                                    \
+         entry < end_ &&                                                                           \
+         (__builtin_prefetch(MIN(entry + ROWS_AHEAD, end_ - 1)->row + (key)->slot->field.offset),  \
+          true);                                                                                   \
+         entry++)
+
+/* As integer_rank, for a key that fits a word, which it shifts in. */
+static void shift_in_ranks(const OrderKey *key, uint64_t kept, SortEntry *entries, int64_t count)
+{
+    const Field field = key->slot->field;
+    int width = field.form.width, bits = rank_bits(&field.form) % 64;
+    bool nullable = field.form.nullable;
+    /* Flipping the bits of both turns value - min into max - value. */
+    uint64_t flip = key->descending ? UINT64_MAX : 0;
+    uint64_t base = ((uint64_t)(flip ? field.form.range.max : field.form.range.min) ^ flip) -
+                    (nullable && key->nulls_first);
+    uint64_t null_rank = key->nulls_first ? 0 : (uint64_t)highest_rank(&field.form);
+    Int128 null = form_null(width);
+    EACH_ENTRY (entry, entries, count, key) {
+        Int128 value = form_load(entry->row + field.offset, width);
+        uint64_t rank = nullable && value == null ? null_rank : ((uint64_t)value ^ flip) - base;
+        entry->key = (entry->key & kept) << bits | rank;
+    }
+}
+
 /* No double's or text's word is all zeroes or all ones, which leaves those for NULL. */
-static uint64_t word_of(const Word *word, int64_t depth, const uint8_t *row)
+void ordering_fill(const Ordering *ordering, WordPlace place, SortEntry *entries, int64_t count)
 {
+    const Word *word = &ordering->words.items[place.word];
     const OrderKey *key = word->keys;
-    if (word->kind == WORD_HIGH_HALF)
-        return (uint64_t)(integer_rank(key, row) >> 64);
-    if (word->kind == WORD_INTEGERS) {
-        uint64_t packed = (uint64_t)integer_rank(key, row);
-        for (int i = 1; i < word->key_count; i++) /* which are narrower than a word */
-            packed = packed << rank_bits(&key[i].slot->field.form) % 64 |
-                     (uint64_t)integer_rank(&key[i], row);
-        return packed;
-    }
-    Value value = field_read(&key->slot->field, row);
-    if (value.null)
-        return key->nulls_first ? 0 : UINT64_MAX;
-    uint64_t ascending =
-        word->kind == WORD_REAL ? real_word(value.as.real) : text_word(value.as.text, depth);
-    return key->descending ? ~ascending : ascending;
-}
-
-static void fill(const Sorter *sorter, Stretch stretch)
-{
-    enum { ROWS_AHEAD = 16 };
-    const Word *word = &sorter->ordering->words.items[stretch.word];
-    SortEntry *entries = sorter->entries + stretch.begin;
-    for (int64_t i = 0; i < stretch.count; i++) {
-        if (i + ROWS_AHEAD < stretch.count)
-            __builtin_prefetch(entries[i + ROWS_AHEAD].row + word->keys->slot->field.offset);
-        entries[i].key = word_of(word, stretch.depth, entries[i].row);
-    }
-}
-
-/* For entries whose present words are equal. */
-static void push_ties(const Sorter *sorter, GArray *stack, Stretch ties)
-{
-    const Word *word = &sorter->ordering->words.items[ties.word];
-    uint64_t key = sorter->entries[ties.begin].key;
-    bool goes_on =
-        word->kind == WORD_TEXT && (uint8_t)(word->keys->descending ? ~key : key) == TEXT_GOES_ON;
-    ties.depth = goes_on ? ties.depth + TEXT_BYTES : 0;
-    ties.word += !goes_on;
-    ties.filled = false;
-    if (ties.count > 1 && ties.word < sorter->ordering->words.count)
-        g_array_append_val(stack, ties);
-}
-
-static void insert_in_order(SortEntry *entries, int64_t count)
-{
-    for (int64_t i = 1; i < count; i++) {
-        SortEntry moving = entries[i];
-        int64_t place = i;
-        for (; place > 0 && entries[place - 1].key > moving.key; place--)
-            entries[place] = entries[place - 1];
-        entries[place] = moving;
-    }
-}
-
-static void sort_short(const Sorter *sorter, GArray *stack, Stretch stretch)
-{
-    SortEntry *entries = sorter->entries + stretch.begin;
-    insert_in_order(entries, stretch.count);
-    for (int64_t first = 0, end = 1; first < stretch.count; first = end++) {
-        while (end < stretch.count && entries[end].key == entries[first].key)
-            end++;
-        if (end - first > 1)
-            push_ties(
-                sorter, stack,
-                (Stretch){stretch.begin + first, end - first, stretch.word, stretch.depth, true});
-    }
-}
-
-static void split(const Sorter *sorter, GArray *stack, Stretch stretch, uint64_t differing)
-{
-    enum { BUCKETS = 1 << RADIX_BITS };
-    SortEntry *entries = sorter->entries + stretch.begin, *spare = sorter->spare + stretch.begin;
-    int shift = MAX((int)g_bit_storage(differing) - RADIX_BITS, 0);
-    int64_t next[BUCKETS] = {0}, start = 0;
-    for (int64_t i = 0; i < stretch.count; i++)
-        next[entries[i].key >> shift & (BUCKETS - 1)]++;
-    for (int bucket = 0; bucket < BUCKETS; bucket++) {
-        Stretch part = {stretch.begin + start, next[bucket], stretch.word, stretch.depth, true};
-        if (part.count > 1)
-            g_array_append_val(stack, part);
-        next[bucket] = start;
-        start += part.count;
-    }
-    for (int64_t i = 0; i < stretch.count; i++)
-        spare[next[entries[i].key >> shift & (BUCKETS - 1)]++] = entries[i];
-    memcpy(entries, spare, (size_t)stretch.count * sizeof *entries);
-}
-
-/* Does one round of work on a filled stretch, and pushes what is left to do. */
-static void refine(const Sorter *sorter, GArray *stack, Stretch stretch)
-{
-    if (stretch.count <= SHORT_STRETCH) {
-        sort_short(sorter, stack, stretch);
-        return;
-    }
-    const SortEntry *entries = sorter->entries + stretch.begin;
-    uint64_t differing = 0;
-    bool rising = true;
-    for (int64_t i = 1; i < stretch.count; i++) {
-        differing |= entries[i].key ^ entries[0].key;
-        rising &= entries[i].key > entries[i - 1].key;
-    }
-    if (rising)
-        return;
-    if (differing)
-        split(sorter, stack, stretch, differing);
-    else
-        push_ties(sorter, stack, stretch);
-}
-
-static Stretch pop(GArray *stack)
-{
-    Stretch top = g_array_index(stack, Stretch, stack->len - 1);
-    g_array_set_size(stack, stack->len - 1);
-    return top;
-}
-
-static bool finish_stretch(void *context, int64_t index, int lane, GError **error)
-{
-    (void)lane;
-    const Sorter *sorter = context;
-    g_autoptr(GArray) stack = g_array_new(false, false, sizeof(Stretch));
-    g_array_append_val(stack, g_array_index(sorter->stretches, Stretch, index));
-    while (stack->len) {
-        Stretch stretch = pop(stack);
-        if (stretch.count > BATCH_ROWS && !job_continues(sorter->job, error))
-            return false;
-        if (!stretch.filled)
-            fill(sorter, stretch);
-        refine(sorter, stack, stretch);
-    }
-    return true;
-}
-
-static bool fill_part(void *context, int64_t index, int lane, GError **error)
-{
-    (void)lane, (void)error;
-    const Sorter *sorter = context;
-    Stretch part = sorter->filling;
-    part.begin += index * FILL_ROWS;
-    part.count = MIN(part.count - index * FILL_ROWS, FILL_ROWS);
-    fill(sorter, part);
-    return true;
-}
-
-/* Splits on this thread until the stretches are short enough to share out. */
-static bool sort_on_lanes(Sorter *sorter, Execution *execution, int64_t count, GError **error)
-{
-    int64_t longest = MAX(count / job_lanes(execution->job) / 4, FILL_ROWS);
-    g_autoptr(GArray) stack = g_array_copy(sorter->stretches);
-    g_array_set_size(sorter->stretches, 0);
-    while (stack->len) {
-        Stretch stretch = sorter->filling = pop(stack);
-        if (stretch.count <= longest) {
-            g_array_append_val(sorter->stretches, stretch);
-            continue;
+    int offset = key->slot->field.offset;
+    uint64_t flip = key->descending ? UINT64_MAX : 0, null = key->nulls_first ? 0 : UINT64_MAX;
+    switch (word->kind) {
+    case WORD_INTEGERS:
+        for (int i = 0; i < word->key_count; i++)
+            shift_in_ranks(&key[i], i ? UINT64_MAX : 0, entries, count);
+        break;
+    case WORD_HIGH_HALF:
+        EACH_ENTRY (entry, entries, count, key)
+            entry->key = (uint64_t)(integer_rank(key, entry->row) >> 64);
+        break;
+    case WORD_REAL:
+        EACH_ENTRY (entry, entries, count, key) {
+            double real = *(const double *)(entry->row + offset);
+            entry->key = isnan(real) ? null : real_word(real) ^ flip;
         }
-        int64_t parts = stretch.filled ? 0 : (stretch.count + FILL_ROWS - 1) / FILL_ROWS;
-        if (!exec_tasks(execution, stretch.count, parts, fill_part, sorter, error))
-            return false;
-        refine(sorter, stack, stretch);
+        break;
+    case WORD_TEXT:
+        EACH_ENTRY (entry, entries, count, key) {
+            __builtin_prefetch(
+                text_at(MIN(entry + ROWS_AHEAD / 2, entries + count - 1)->row + offset).bytes +
+                place.depth);
+            Text text = text_at(entry->row + offset);
+            entry->key = text.length < 0 ? null : text_word(text, place.depth) ^ flip;
+        }
+        break;
     }
-    return exec_tasks(execution, count, sorter->stretches->len, finish_stretch, sorter, error);
 }
 
-SortEntry *ordering_sort(const Ordering *ordering, Execution *execution, RowSet *rows,
-                         bool parallel, GError **error)
+bool ordering_advance(const Ordering *ordering, WordPlace *place, uint64_t word)
 {
-    size_t size = (size_t)rows->count * sizeof(SortEntry);
-    SortEntry *entries = rowset_block(rows, size, error), *next = entries;
-    if (!entries)
-        return NULL;
-    for (int i = 0; i < rowset_span_count(rows); i++) {
-        uint8_t *row = rowset_rows(rows, rowset_span(rows, i));
-        for (int n = rowset_span(rows, i)->count; n > 0; n--, row += rows->shape.size)
-            *next++ = (SortEntry){0, row};
-    }
-    if (rows->count < 2)
-        return entries;
+    const Word *done = &ordering->words.items[place->word];
+    bool goes_on =
+        done->kind == WORD_TEXT && (uint8_t)(done->keys->descending ? ~word : word) == TEXT_GOES_ON;
+    *place = goes_on ? (WordPlace){place->word, place->depth + TEXT_BYTES}
+                     : (WordPlace){place->word + 1, 0};
+    return place->word < ordering->words.count;
+}
 
-    RowSet temporary = rowset_like(rows);
-    g_autoptr(GArray) stretches = g_array_new(false, false, sizeof(Stretch));
-    g_array_append_vals(stretches, &(Stretch){.count = rows->count}, 1);
-    Sorter sorter = {.ordering = ordering,
-                     .job = execution->job,
-                     .entries = entries,
-                     .spare = rowset_block(&temporary, size, error),
-                     .stretches = stretches};
-    bool sorted = sorter.spare && (parallel ? sort_on_lanes(&sorter, execution, rows->count, error)
-                                            : finish_stretch(&sorter, 0, 0, error));
-    rowset_clear(&temporary);
-    return sorted ? entries : NULL;
+/* Only where the first word leaves ties for certain: a partition's rows have the same. */
+void ordering_warm(const Ordering *ordering, const SortEntry *entries, int64_t count)
+{
+    if (ordering->partition_keys <= 0)
+        return;
+    for (int64_t i = 0; i < count; i++)
+        __builtin_prefetch(entries[i].row + ordering->keys.items[1].slot->field.offset);
+    for (int64_t i = 0; ordering->text && i < count; i++)
+        __builtin_prefetch(text_at(entries[i].row + ordering->text->offset).bytes);
 }

@@ -7,6 +7,7 @@
 #include "engine/exec/sort.h"
 
 #include "engine/exec/feed.h"
+#include "engine/exec/radix.h"
 
 static int64_t rows_wanted(const Step *step)
 {
@@ -22,7 +23,7 @@ static bool keep_best(Execution *execution, const Step *step, const Ordering *or
     enum { ROWS_AHEAD = 16 };
     RowSet best = rowset_like(rows);
     best.streams = streams;
-    const SortEntry *entries = ordering_sort(ordering, execution, rows, false, error);
+    const SortEntry *entries = radix_sort(ordering, execution, rows, false, error);
     int64_t count = MIN(rows->count, rows_wanted(step));
     bool copied = entries;
     for (int64_t i = 0; copied && i < count; i++) {
@@ -90,7 +91,7 @@ bool sort_input(Run *run, GError **error)
     Execution *execution = run->execution;
     StepResult *result = result_of(execution, run->step);
     StepView *view = view_of(execution, run->step);
-    run->context = ordering_new(execution->request.arena, run->step->order);
+    run->context = ordering_new(execution->request.arena, run->step, false);
     run->sink.spill = spill_run;
     run->sink.row_overhead += SORT_BYTES_A_ROW;
     if (!run_open(run, error) || !run_source(run, error))
@@ -102,14 +103,14 @@ bool sort_input(Run *run, GError **error)
         return true;
     }
     run_gather(run, 0, &result->rows);
-    result->entries = ordering_sort(run->context, execution, &result->rows, true, error);
+    result->entries = radix_sort(run->context, execution, &result->rows, true, error);
     *view = (StepView){.row_count = result->rows.count, .sorted = true};
     return result->entries;
 }
 
 bool sort_into_runs(Execution *execution, const Step *step, RowSet *rows, GError **error)
 {
-    const Ordering *ordering = ordering_new(execution->request.arena, step->order);
+    const Ordering *ordering = ordering_new(execution->request.arena, step, false);
     Grant grant = {execution->job->account, 0};
     bool sound = true;
     while (sound && rows->count) {
@@ -141,7 +142,7 @@ bool sort_merge(Execution *execution, const Step *step, int64_t max_rows, RowVis
                              ? grant.bytes
                              : grant.bytes / 2); /* the reader needs some too */
     RunMerge merge = {.compare = ordering_compare,
-                      .order = ordering_new(execution->request.arena, step->order),
+                      .order = ordering_new(execution->request.arena, step, false),
                       .fan_in = (int)CLAMP((allowed + grant.bytes) / page_bytes, 2, INT_MAX),
                       .max_rows = max_rows,
                       .visit = visit,

@@ -6,6 +6,7 @@
  *
  * A leaf that one hot key keeps too large takes the last of these ways too. */
 #include "engine/exec/frames.h"
+#include "engine/exec/radix.h"
 #include "engine/exec/sort.h"
 
 enum { TASK_ROWS = 8 << 10 };
@@ -16,51 +17,48 @@ typedef struct {
     const Ordering *by_hash;
 } Window;
 
-/* Fills in the partitions that begin from `begin` to `last`, the first of them at `begin`. */
-static bool fill_partitions(const Run *run, const SortEntry *entries, int64_t begin, int64_t last,
-                            int64_t count, GError **error)
+static bool fill_partitions(const Run *run, const SortEntry *entries, int64_t count, GError **error)
 {
-    enum { ROWS_AHEAD = 16 };
     Evaluator *evaluator = evaluator_new(run, error);
-    bool sound = evaluator;
-    for (int64_t end = begin + 1; sound && begin < last; begin = end++) {
-        window_number_row(run->step, NULL, entries[begin].row);
-        for (; end < count && window_continues(run->step, entries[end - 1].row, entries[end].row);
-             end++)
-            window_number_row(run->step, entries[end - 1].row, entries[end].row);
-        __builtin_prefetch(entries[MIN(end + ROWS_AHEAD, count - 1)].row);
-        sound = evaluate_entries(evaluator, entries + begin, end - begin, error);
-    }
+    bool sound = evaluator && evaluate_entries(evaluator, entries, count, error);
     evaluator_free(evaluator);
     return sound;
 }
 
+/* Takes the partitions that begin among its rows. */
 static bool fill_task(void *context, int64_t index, int lane, GError **error)
 {
     (void)lane;
     const Run *run = context;
     const SortEntry *entries = result_of(run->execution, run->step)->entries;
     int64_t count = view_of(run->execution, run->step)->row_count;
-    int64_t begin = index * TASK_ROWS, last = MIN(begin + TASK_ROWS, count);
-    while (begin > 0 && begin < last &&
-           window_continues(run->step, entries[begin - 1].row, entries[begin].row))
+    int64_t begin = index * TASK_ROWS, end = MIN(begin + TASK_ROWS, count);
+    while (begin < end && entries[begin].key)
         begin++;
-    return begin == last || fill_partitions(run, entries, begin, last, count, error);
+    if (begin == end)
+        return true;
+    while (end < count && entries[end].key)
+        end++;
+    return fill_partitions(run, entries + begin, end - begin, error);
 }
 
 typedef struct {
     const Step *step;
+    const Ordering *ordering;
     RowSet rows;
     PageCursor cursor;
     const uint8_t *previous;
+    int64_t peers;
 } Merged;
 
-/* The previous row is numbered against first, since the copy may spill its page. */
+/* The previous row is compared with first, since the copy may spill its page. */
 static bool add_merged(void *context, const uint8_t *row, GError **error)
 {
     Merged *merged = context;
-    bool continues = merged->previous && window_continues(merged->step, merged->previous, row);
-    window_number_row(merged->step, continues ? merged->previous : NULL, (uint8_t *)row);
+    if (merged->previous)
+        merged->peers = peers_after(merged->peers,
+                                    ordering_kinship_of(merged->ordering, merged->previous, row));
+    field_write(&merged->step->peers->field, (uint8_t *)row, (Value){.as.exact = merged->peers});
     merged->previous = rowset_copy(&merged->rows, &merged->cursor, row, error);
     return merged->previous;
 }
@@ -69,6 +67,7 @@ static bool feed_runs(const Run *run, Run *reader, GError **error)
 {
     Execution *execution = run->execution;
     Merged merged = {.step = run->step,
+                     .ordering = ordering_new(execution->request.arena, run->step, false),
                      .rows = rowset_like(&result_of(execution, run->step)->rows)};
     merged.rows.streams = true;
     bool sound = sort_merge(execution, run->step, INT64_MAX, add_merged, &merged, error);
@@ -86,23 +85,14 @@ static bool finish_leaf(void *context, RowSet *rows, int lane, GError **error)
     (void)lane;
     const Window *window = context;
     const SortEntry *entries =
-        ordering_sort(window->by_hash, window->run.execution, rows, false, error);
-    return entries && fill_partitions(&window->run, entries, 0, rows->count, rows->count, error);
+        radix_sort(window->by_hash, window->run.execution, rows, false, error);
+    return entries && fill_partitions(&window->run, entries, rows->count, error);
 }
 
 static bool feed_hot_leaf(void *context, RowSet *rows, Run *reader, GError **error)
 {
     const Run *run = &((const Window *)context)->run;
     return sort_into_runs(run->execution, run->step, rows, error) && feed_runs(run, reader, error);
-}
-
-static const Ordering *hash_first(Arena *arena, const Step *step)
-{
-    OrderList keys = {0};
-    ARRAY_PUSH(arena, keys, (OrderKey){.slot = step->header});
-    ARRAY_EACH (key, step->order)
-        ARRAY_PUSH(arena, keys, *key);
-    return ordering_new(arena, keys);
 }
 
 static bool feed_window(Execution *execution, Step *step, Run *reader, GError **error)
@@ -113,7 +103,7 @@ static bool feed_window(Execution *execution, Step *step, Run *reader, GError **
     Window window = {.run = {.execution = execution, .step = step, .pipeline = &merges}};
     PartitionWork work = {finish_leaf, feed_hot_leaf, &window, SORT_BYTES_A_ROW, 0};
     if (step->header)
-        window.by_hash = hash_first(arena, step);
+        window.by_hash = ordering_new(arena, step, true);
     bool done = run_open(&window.run, error) &&
                 (result_of(execution, step)->part_count
                      ? feed_partitions(execution, step, &work, reader, error)

@@ -88,6 +88,15 @@ typedef struct {
 
 typedef ARRAY(State) StateList;
 
+static inline bool states_hold_text(StateList states)
+{
+    ARRAY_EACH (state, states)
+        for (int i = 0; i < state->count; i++)
+            if (form_is_plain_text(&state->slots[i]->field.form))
+                return true;
+    return false;
+}
+
 typedef struct {
     Slot *slot;
     bool descending, nulls_first;

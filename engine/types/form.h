@@ -82,10 +82,65 @@ static inline Int128 form_load(const void *at, int width)
     }
 }
 
+static inline void form_store(void *at, int width, Int128 value)
+{
+    switch (width) {
+    case 1:
+        *(int8_t *)at = (int8_t)value;
+        break;
+    case 2:
+        *(int16_t *)at = (int16_t)value;
+        break;
+    case 4:
+        *(int32_t *)at = (int32_t)value;
+        break;
+    case 8:
+        *(int64_t *)at = (int64_t)value;
+        break;
+    default:
+        __builtin_memcpy(at, &value, sizeof value);
+    }
+}
+
 /* Text is decoded, and points into the row's page or the dictionary. */
-Value field_read(const Field *field, const uint8_t *row);
+static inline Value field_read(const Field *field, const uint8_t *row)
+{
+    const Form *form = &field->form;
+    const uint8_t *at = row + field->offset;
+    Value value = {0};
+    if (form_is_integer(form)) {
+        value.as.exact = form_load(at, form->width);
+        value.null = value.as.exact == form_null(form->width);
+        if (form->dictionary && !value.null)
+            value.as.text = text_block_get(form->dictionary->block, (int64_t)value.as.exact);
+    } else if (form->type.kind == TYPE_DOUBLE) {
+        value.as.real = *(const double *)at;
+        value.null = __builtin_isnan(value.as.real);
+    } else {
+        const TextField *text = (const TextField *)at;
+        value.null = text->length < 0;
+        if (!value.null)
+            value.as.text = (Text){(const char *)((uintptr_t)at + text->distance), text->length};
+    }
+    return value;
+}
+
 /* Not for coded text. Plain text is not copied: the row then refers to the value's bytes. */
-void field_write(const Field *field, uint8_t *row, Value value);
+static inline void field_write(const Field *field, uint8_t *row, Value value)
+{
+    const Form *form = &field->form;
+    uint8_t *at = row + field->offset;
+    if (form_is_integer(form)) {
+        form_store(at, form->width, value.null ? form_null(form->width) : value.as.exact);
+    } else if (form->type.kind == TYPE_DOUBLE) {
+        *(double *)at = value.null ? __builtin_nan("") : value.as.real;
+    } else if (value.null) {
+        *(TextField *)at = (TextField){0, -1};
+    } else {
+        *(TextField *)at = (TextField){(int64_t)((uintptr_t)value.as.text.bytes - (uintptr_t)at),
+                                       (int32_t)value.as.text.length};
+    }
+}
 
 /* Below, at or above zero. Neither is NULL. */
 int datum_compare(Type type, Datum a, Datum b);
