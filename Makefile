@@ -124,8 +124,9 @@ toolchain:
 
 # ---- Installing.
 
-install: $(BUILD)/queryfs
-	@config/install/files.sh install '$(DESTDIR)' '$(PREFIX)' $<
+# sudo drops PATH and CUDA_HOME, so a build under it could be another program, and root's files.
+install: $(if $(and $(SUDO_USER),$(wildcard $(BUILD)/queryfs)),,$(BUILD)/queryfs)
+	@config/install/files.sh install '$(DESTDIR)' '$(PREFIX)' $(BUILD)/queryfs
 
 uninstall:
 	@config/install/files.sh uninstall '$(DESTDIR)' '$(PREFIX)'

@@ -45,6 +45,12 @@ make_in_clone=(env -u MAKEFLAGS make -s --assume-old=build/queryfs SETUP=true AG
     contains "$output" 'absolute path'
 }
 
+@test "under sudo, make install builds nothing" {
+    run -0 env -u MAKEFLAGS SUDO_USER=someone make -C "$CLONE" install DESTDIR="$SCRATCH/stage" CC=false
+    contains "$output" "Installed build/queryfs"
+    cmp "$QUERYFS" "$SCRATCH/stage/usr/local/bin/queryfs"
+}
+
 @test "installed from a clone that is then removed, it mounts and answers" {
     boot_machine
     inside "${make_in_clone[@]}" "$CLONE" install
@@ -82,14 +88,23 @@ unit_command() {
         /usr/local/lib/systemd/user/queryfs@.service
 }
 
-@test "the user unit is valid, and its commands mount" {
+@test "the user unit's commands mount, and again after a crash" {
     boot_machine
     inside "${make_in_clone[@]}" "$CLONE" install
-    inside sh -ec "$(unit_command ExecStartPre)"
-    inside sh -ec "$(unit_command ExecStart)"
-    answers_inside /srv/exports.db
-    unmount_inside /srv/exports.db
+    for signal in KILL TERM; do
+        inside sh -c "$(unit_command ExecStartPre)" || true
+        inside sh -ec "$(unit_command ExecStart)"
+        answers_inside /srv/exports.db
+        inside kill "-$signal" "$(daemon_inside)"
+        eventually has_no_daemon
+    done
+    same "$(inside ls -A /srv/exports.db 2>&1)" ''
+}
+
+@test "systemd finds the user unit, and no fault in it" {
     command -v systemd-analyze || skip 'needs systemd'
+    boot_machine
+    inside "${make_in_clone[@]}" "$CLONE" install
     run -0 inside env XDG_RUNTIME_DIR=/run systemd-analyze --user --man=no verify queryfs@exports.service
     same "$output" ''
 }

@@ -49,7 +49,7 @@ furnish_machine() {
         touch /usr/local/bin/queryfs
         mount -n --bind "$program" /usr/local/bin/queryfs
     fi
-    for folder in /run /srv "$checkout"; do
+    for folder in "$checkout" /run /srv; do
         mount -nt tmpfs -o mode=755 empty "$folder"
     done
     mkdir /srv/exports /srv/db

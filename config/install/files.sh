@@ -46,6 +46,8 @@ for file in README.md docs/*.md; do
     place "$docs/$file" 644 cat "$file"
 done
 
-if [[ $action == uninstall && -d $top/$docs ]]; then
+if [[ $action == install ]]; then
+    echo "Installed $program, built on $(date -r "$program" '+%F %R'), as $top/bin/queryfs"
+elif [[ -d $top/$docs ]]; then
     find "$top/$docs" -type d -empty -delete
 fi
