@@ -12,7 +12,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 root=$scratch/debian/queryfs
 
-"$here/files.sh" install "$root" /usr "$program"
+"$here/files.sh" install "$root" /usr "$program" > /dev/null
 strip --remove-section=.comment "$root/usr/bin/queryfs"
 gzip -9n "$root"/usr/share/man/man?/*
 cat "$here/copyright" /usr/share/doc/llvm-19-dev/copyright > "$root/usr/share/doc/queryfs/copyright"
@@ -38,4 +38,4 @@ mkdir "$root/DEBIAN"
 (cd "$root" && find usr -type f -exec md5sum {} + | sort -k 2 > DEBIAN/md5sums)
 dpkg-shlibdeps "$root/usr/bin/queryfs"
 dpkg-gencontrol -P"$root"
-dpkg-deb -Zzstd --root-owner-group --build "$root" "$folder"
+dpkg-deb -Zgzip --root-owner-group --build "$root" "$folder"
