@@ -117,7 +117,12 @@ static const Setting settings[] = {
 
 enum { SETTING_COUNT = G_N_ELEMENTS(settings) };
 
-static bool is_for_tables(const Setting *setting)
+const Setting *settings_row(size_t index)
+{
+    return index < SETTING_COUNT ? &settings[index] : NULL;
+}
+
+bool setting_is_for_tables(const Setting *setting)
 {
     return strcmp(setting->section, TABLE_SECTION) == 0;
 }
@@ -165,7 +170,7 @@ const Setting *settings_find(const Assignment *assignment, GError **error)
     const Setting *nearest = nearest_setting(assignment);
     if (!nearest)
         assignment_error(assignment, error, "no such setting\nhint: `queryfs --help` lists them");
-    else if (!is_for_tables(nearest) && assignment->folder)
+    else if (!setting_is_for_tables(nearest) && assignment->folder)
         assignment_error(assignment, error, "no such setting\nhint: did you mean %s, under [%s]?",
                          nearest->key, nearest->section);
     else if (assignment->folder)
@@ -174,7 +179,8 @@ const Setting *settings_find(const Assignment *assignment, GError **error)
                          assignment->table ? assignment->table : "NAME");
     else
         assignment_error(assignment, error, "no such setting\nhint: did you mean %s%s.%s?",
-                         nearest->section, is_for_tables(nearest) ? ".NAME" : "", nearest->key);
+                         nearest->section, setting_is_for_tables(nearest) ? ".NAME" : "",
+                         nearest->key);
     return NULL;
 }
 
@@ -208,7 +214,8 @@ bool settings_apply(Config *config, const GPtrArray *assignments, GError **error
     if (!settings_check_keys(assignments, error))
         return false;
     for (size_t i = 0; i < SETTING_COUNT; i++)
-        if (!is_for_tables(&settings[i]) && !apply_one(&settings[i], config, assignments, error))
+        if (!setting_is_for_tables(&settings[i]) &&
+            !apply_one(&settings[i], config, assignments, error))
             return false;
     return true;
 }
@@ -220,36 +227,4 @@ bool config_claims_option(const char *option)
         if (has_key(&settings[i], name))
             return true;
     return strchr(name, '.') && !g_str_has_prefix(name, "x-") && !g_str_has_prefix(name, "X-");
-}
-
-void config_describe(GString *out)
-{
-    for (size_t i = 0; i < SETTING_COUNT; i++) {
-        const Setting *setting = &settings[i];
-        g_autofree char *usage =
-            g_strdup_printf("%s%s.%s=%s", setting->section, is_for_tables(setting) ? ".NAME" : "",
-                            setting->key, setting->initial ? setting->initial : "");
-        g_string_append_printf(out, "  %-30s %s\n", usage, setting->meaning);
-    }
-}
-
-void config_write_sample(GString *out)
-{
-    g_string_append(out, "# Settings of queryfs, with their defaults; see queryfs.conf(5).\n"
-                         "# Keep this file as ~/.config/queryfs/queryfs.conf, or name it with -c.\n"
-                         "# To change a setting, remove the # before its key.\n");
-    for (size_t i = 0; i < SETTING_COUNT; i++) {
-        const Setting *setting = &settings[i];
-        bool opens_section = i == 0 || strcmp(setting->section, settings[i - 1].section) != 0;
-        if (opens_section && is_for_tables(setting))
-            g_string_append(
-                out,
-                "\n# How one table is read. These values are examples: whatever is not set is\n"
-                "# found from the file. The section can also go in DATA_DIR/queryfs.conf.\n"
-                "#[" TABLE_SECTION " NAME]\n");
-        else if (opens_section)
-            g_string_append_printf(out, "\n[%s]\n", setting->section);
-        g_string_append_printf(out, "# %s\n#%s = %s\n", setting->meaning, setting->key,
-                               setting->initial ? setting->initial : setting->example);
-    }
 }

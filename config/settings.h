@@ -4,6 +4,9 @@
 #include "config/config.h"
 #include "config/values.h"
 
+/* NULL past the last. The rows of a section are together. */
+const Setting *settings_row(size_t index);
+bool setting_is_for_tables(const Setting *setting);
 /* The row that an assignment names, or an error with the nearest real key. */
 const Setting *settings_find(const Assignment *assignment, GError **error);
 bool settings_check_keys(const GPtrArray *assignments, GError **error);

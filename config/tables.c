@@ -8,7 +8,6 @@
 
 #include <pthread.h>
 #include <string.h>
-#include <xxhash.h>
 
 enum { LAYER_BEFORE, LAYER_DATA_DIR, LAYER_AFTER, LAYER_COUNT };
 
@@ -18,26 +17,6 @@ struct ConfigTables {
     GBytes *text; /* compared whole, since two quick edits can share a timestamp */
     GPtrArray *layers[LAYER_COUNT];
 };
-
-static TableSettings *table_settings_new(void)
-{
-    TableSettings *settings = g_new0(TableSettings, 1);
-    settings->skip = -1;
-    settings->types = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    return settings;
-}
-
-void table_settings_free(TableSettings *settings)
-{
-    if (!settings)
-        return;
-    g_strfreev(settings->nulls);
-    g_free(settings->encoding);
-    g_free(settings->date_format);
-    g_hash_table_unref(settings->types);
-    g_free(settings->shard_key);
-    g_free(settings);
-}
 
 static char *folded_name(const char *name, size_t length)
 {
@@ -134,11 +113,13 @@ TableSettings *config_table(const Config *config, const char *table, GError **er
     return settings;
 }
 
+/* Whether a later source sets the same key. */
 static bool is_overridden(const Assignment *assignment, const GPtrArray *later)
 {
     for (guint i = 0; i < later->len; i++) {
         const Assignment *other = later->pdata[i];
-        if (other->table && names_table(other->table, strlen(other->table), assignment->table) &&
+        if (strcmp(assignment->section, other->section) == 0 &&
+            (!other->table || names_table(other->table, strlen(other->table), assignment->table)) &&
             g_ascii_strcasecmp(assignment->key, other->key) == 0)
             return true;
     }
@@ -162,30 +143,6 @@ char **config_table_options(const Config *config)
     return (char **)g_ptr_array_free(options, false);
 }
 
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-    return text ? XXH64(text, strlen(text) + 1, seed) : XXH64("", 0, seed);
-}
-
-uint64_t table_settings_hash(const TableSettings *settings)
-{
-    const int numbers[] = {settings->delimiter, settings->header, settings->skip, settings->decimal,
-                           settings->nulls ? (int)g_strv_length(settings->nulls) : -1};
-    uint64_t hash = XXH64(numbers, sizeof numbers, 0);
-    for (char **marker = settings->nulls; marker && *marker; marker++)
-        hash = hash_text(*marker, hash);
-    hash = hash_text(settings->encoding, hash);
-    hash = hash_text(settings->date_format, hash);
-    hash = hash_text(settings->shard_key, hash);
-
-    GHashTableIter types;
-    void *column = NULL, *type = NULL;
-    g_hash_table_iter_init(&types, settings->types);
-    while (g_hash_table_iter_next(&types, &column, &type))
-        hash += hash_text(type, hash_text(column, 0)); /* a sum, so that order does not count */
-    return hash;
-}
-
 static void warn_of_unknown_table(const Assignment *assignment, const GPtrArray *names,
                                   GString *out)
 {
@@ -201,18 +158,6 @@ static void warn_of_unknown_table(const Assignment *assignment, const GPtrArray 
     g_string_append_c(out, '\n');
 }
 
-/* Whether a later source sets the same key, as it does when the file is also given with -c. */
-static bool is_repeated(const Assignment *assignment, const GPtrArray *later)
-{
-    for (guint i = 0; i < later->len; i++) {
-        const Assignment *other = later->pdata[i];
-        if (strcmp(assignment->section, other->section) == 0 &&
-            strcmp(assignment->key, other->key) == 0)
-            return true;
-    }
-    return false;
-}
-
 void config_warnings(const Config *config, const GPtrArray *tables, GString *out)
 {
     GPtrArray *const *layers = config->tables->layers;
@@ -225,7 +170,8 @@ void config_warnings(const Config *config, const GPtrArray *tables, GString *out
             if (each->table && g_strcmp0(each->table, last_table) != 0)
                 warn_of_unknown_table(each, tables, out);
             last_table = each->table;
-            if (!each->table && layer == LAYER_DATA_DIR && !is_repeated(each, layers[LAYER_AFTER]))
+            if (!each->table && layer == LAYER_DATA_DIR &&
+                !is_overridden(each, layers[LAYER_AFTER]))
                 g_string_append_printf(out,
                                        "%s: %s.%s is ignored: only [table] sections are read "
                                        "from this file, unless it is given with -c\n",

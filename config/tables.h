@@ -10,3 +10,6 @@ typedef struct ConfigTables ConfigTables;
 ConfigTables *config_tables_new(const char *data_dir, GPtrArray *before, GPtrArray *after,
                                 GError **error);
 void config_tables_free(ConfigTables *tables);
+
+/* With everything left to be found from the file. */
+TableSettings *table_settings_new(void);

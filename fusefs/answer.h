@@ -47,3 +47,5 @@ void answer_collect(Answer *answer);
 bool answer_is_current(const Answer *answer);
 /* Whether it is built, so far, on any of the saved queries in the NULL-terminated `names`. */
 bool answer_names_any(const Answer *answer, char *const *names);
+/* Appends the lines of results/NAME.stats. With NULL, those of a query that has not started. */
+void answer_stats(const Answer *answer, GString *out);

@@ -385,14 +385,7 @@ void results_stats(Results *results, const char *name, GString *out)
     bool finished = false;
     g_autoptr(Question) question = question_of_saved(name, FORMAT_CSV);
     g_autoptr(Answer) answer = current_answer(results, question, &finished);
-    if (answer && answer->query)
-        query_stats(answer->query, out);
-    else
-        g_string_append_printf(out,
-                               "state %s\nprogress_percent 0\nrows 0\nwall_ms 0\ncompile_ms 0\n"
-                               "device none\nsteps.total 0\nsteps.on_device 0\nshards 0\n"
-                               "memory.peak_bytes 0\nspill.written_bytes 0\nspill.max_level 0\n",
-                               answer ? "failed" : "waiting");
+    answer_stats(answer, out);
 }
 
 bool results_table_error(Results *results, const char *table, GString *out)

@@ -22,10 +22,12 @@ setup() {
     cat results/q.csv > "$SCRATCH/out" 5>&- &
     eventually is_parked $!
     has_stat results/q.stats state waiting
+    keys=$(cut -d ' ' -f 1 results/q.stats)
     echo "where fruit = 'pear'" >&5
     exec 5>&-
     wait $!
     same "$(tail -n 1 "$SCRATCH/out")" 7
+    same "$keys" "$(cut -d ' ' -f 1 results/q.stats)"
 }
 
 @test "appending, truncating and overwriting in place all run the new text" {

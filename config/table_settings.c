@@ -1,0 +1,49 @@
+/* One table's overrides, as a value. */
+#include "config/tables.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+TableSettings *table_settings_new(void)
+{
+    TableSettings *settings = g_new0(TableSettings, 1);
+    settings->skip = -1;
+    settings->types = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return settings;
+}
+
+void table_settings_free(TableSettings *settings)
+{
+    if (!settings)
+        return;
+    g_strfreev(settings->nulls);
+    g_free(settings->encoding);
+    g_free(settings->date_format);
+    g_hash_table_unref(settings->types);
+    g_free(settings->shard_key);
+    g_free(settings);
+}
+
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return text ? XXH64(text, strlen(text) + 1, seed) : XXH64("", 0, seed);
+}
+
+uint64_t table_settings_hash(const TableSettings *settings)
+{
+    const int numbers[] = {settings->delimiter, settings->header, settings->skip, settings->decimal,
+                           settings->nulls ? (int)g_strv_length(settings->nulls) : -1};
+    uint64_t hash = XXH64(numbers, sizeof numbers, 0);
+    for (char **marker = settings->nulls; marker && *marker; marker++)
+        hash = hash_text(*marker, hash);
+    hash = hash_text(settings->encoding, hash);
+    hash = hash_text(settings->date_format, hash);
+    hash = hash_text(settings->shard_key, hash);
+
+    GHashTableIter types;
+    void *column = NULL, *type = NULL;
+    g_hash_table_iter_init(&types, settings->types);
+    while (g_hash_table_iter_next(&types, &column, &type))
+        hash += hash_text(type, hash_text(column, 0)); /* a sum, so that order does not count */
+    return hash;
+}
