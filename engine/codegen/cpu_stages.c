@@ -170,7 +170,9 @@ static void trace_streams(Planner *planner)
         if (stage->hashed || stage->kind == STAGE_MATCH)
             live |= own;
         live |= streams_of(stage->conditions);
-        if (!is_filter)
+        if (stage->kind == STAGE_MEMBER)
+            live |= stage->op->keys.items[index_of(planner, stage->op)->bitmap_key]->streams;
+        else if (!is_filter)
             live |= stage->op ? streams_of(stage->op->keys) : sink_streams(spec);
         live &= ~(1U << STREAM_CUTOFF);
         /* After a cut, what the earlier streams held is in the source's row. */
