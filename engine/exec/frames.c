@@ -173,8 +173,8 @@ static Value compute(Evaluator *evaluator, Tracker *tracker, int64_t index, cons
                         NONE);
     case WINDOW_LAST_VALUE:
         return value_at(evaluator, tracker, tracker->end - 1, tracker->start, tracker->end, NONE);
-    case WINDOW_AGGREGATE:
-        break;
+    case WINDOW_AGGREGATE: /* one with no states */
+        return (Value){.as.exact = MAX(tracker->end - tracker->start, 0)};
     }
     g_assert_not_reached();
 }
@@ -241,7 +241,8 @@ static void stack_suffixes(Evaluator *evaluator, Tracker *tracker)
     rowset_close(&tracker->suffixes, &cursor, 0);
 }
 
-static void look_ahead(const Evaluator *evaluator, int64_t index)
+/* GCC takes a function that only prefetches for one with no effect, and drops the calls to it. */
+G_ALWAYS_INLINE static inline void look_ahead(const Evaluator *evaluator, int64_t index)
 {
     enum { ROWS_AHEAD = 16 };
     if (index + ROWS_AHEAD >= evaluator->entries_left)
@@ -401,7 +402,7 @@ Evaluator *evaluator_new(const Run *run, GError **error)
         WindowKind kind = tracker->task->call->kind;
         tracker->has_frame = kind != WINDOW_ROW_NUMBER && kind != WINDOW_DENSE_RANK &&
                              kind != WINDOW_NTILE && kind != WINDOW_LEAD;
-        if (sound && kind == WINDOW_AGGREGATE)
+        if (sound && tracker->task->states.count)
             set_up_aggregate(tracker, next_merge++, evaluator->reset_row);
         tracker->suffixes = rowset_like(&evaluator->working);
         Accumulator *accumulators[] = {&tracker->back, &tracker->suffix, &tracker->next_suffix};

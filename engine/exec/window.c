@@ -152,5 +152,10 @@ bool exec_window(Execution *execution, Step *step, GError **error)
         done = done && exec_tasks(execution, count, (count + TASK_ROWS - 1) / TASK_ROWS, fill_task,
                                   &run, error);
     run_close(&run);
+    /* Rows are read several times as fast in the order in which they lie. */
+    if (step->last_reader->kind == STEP_GROUP && !step->last_reader->in_order) {
+        result->entries = NULL;
+        view_of(execution, step)->sorted = false;
+    }
     return done;
 }

@@ -65,6 +65,8 @@ static Form add_arguments(Lowering *lowering, Step *step, WindowTask *task)
         ARRAY_PUSH(lowering->arena, args, lower_expr(lowering, step->pipelines.items[0], *arg));
     Form form = form_of(call->result->type, (Range){0, MAX(step->pipelines.items[0]->max_rows, 1)},
                         call->kind == WINDOW_NTILE);
+    if (call->kind == WINDOW_AGGREGATE)
+        return form;
     if (call->kind >= WINDOW_LEAD) {
         g_assert(args.count > (call->kind == WINDOW_LEAD ? 2 : 0));
         const Term *other = args.items[call->kind == WINDOW_LEAD ? 2 : 0];
@@ -76,6 +78,17 @@ static Form add_arguments(Lowering *lowering, Step *step, WindowTask *task)
     return form;
 }
 
+/* Such a call needs no states: it gives the size of its frame. */
+static bool counts_every_row(Lowering *lowering, Step *step, const WindowCall *call)
+{
+    if (call->aggregate != AGGREGATE_COUNT)
+        return false;
+    const Term *arg = call->args.count
+                          ? lower_expr(lowering, step->pipelines.items[0], call->args.items[0])
+                          : NULL;
+    return !arg || !(arg->form.nullable || arg->can_fail);
+}
+
 static Term *add_window(Lowering *lowering, Step *step, const WindowCall *call)
 {
     WindowTask task = {.call = call};
@@ -84,7 +97,7 @@ static Term *add_window(Lowering *lowering, Step *step, const WindowCall *call)
         task.start = store_expr(lowering, step, call->start.value);
     if (call->end.kind == BOUND_VALUE)
         task.end = store_expr(lowering, step, call->end.value);
-    if (call->kind == WINDOW_AGGREGATE) {
+    if (call->kind == WINDOW_AGGREGATE && !counts_every_row(lowering, step, call)) {
         result = add_frame_aggregate(lowering, step, &task);
     } else {
         task.result = step_add_slot(lowering, step, add_arguments(lowering, step, &task));

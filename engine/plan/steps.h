@@ -109,7 +109,8 @@ typedef struct {
     SlotList args;
     Slot *start, *end; /* for BOUND_VALUE */
     Slot *result;
-    /* An aggregate has each row's own states, and then those of its frame, laid out alike. */
+    /* An aggregate has each row's own states, and then those of its frame, laid out alike. A count
+     * of all rows has none. */
     StateList states, frame_states;
 } WindowTask;
 
