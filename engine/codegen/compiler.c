@@ -78,7 +78,7 @@ static bool verify(LLVMModuleRef module, GError **error)
     return sound;
 }
 
-/* `names` are for the exported routines. */
+/* `names`, if there are any, replace those of the exported routines. */
 static LLVMMemoryBufferRef compile(Compiler *compiler, const Step *step, RoutineList routines,
                                    char *const *names, CodeKey key, Target target, GError **error)
 {
@@ -88,7 +88,8 @@ static LLVMMemoryBufferRef compile(Compiler *compiler, const Step *step, Routine
     backend_prepare(target, module);
     ARRAY_EACH (routine, routines)
         translate_routine(module, *routine,
-                          (*routine)->kind == ROUTINE_EXPORTED ? *names++ : (*routine)->name);
+                          names && (*routine)->kind == ROUTINE_EXPORTED ? *names++
+                                                                        : (*routine)->name);
     char *text = compiler->config->dump_dir ? LLVMPrintModuleToString(module) : NULL;
     LLVMMemoryBufferRef output =
         dump(compiler, step, key, "ll", text, error) && verify(module, error)

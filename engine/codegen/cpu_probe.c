@@ -187,12 +187,30 @@ static Ir first_candidate(Emitter *e, const Operator *probe, Ir matched)
                                        : head;
 }
 
+/* Computes once for a tuple what a loop join would for each pair. Not text, which may lie in the
+ * scratch. */
+static void hoist(Emitter *e, const Operator *probe, const Term *term)
+{
+    enum { MAX_SIZE = 200 };
+    if (term->size > MAX_SIZE)
+        return;
+    if (term->streams >> probe->stream & 1) {
+        ARRAY_EACH (arg, term->args)
+            hoist(e, probe, *arg);
+    } else if (term->costly && !term->can_fail && !form_is_plain_text(&term->form)) {
+        emit_term_alone(e, term);
+    }
+}
+
 /* `chain` is 0 between tuples, so a call that finds it set goes on where the last one stopped. The
  * output has room at every candidate, and so also for the one tuple of a probe that met no match.
  */
 void emit_match(Emitter *e, const StageLoop *stage)
 {
     const Operator *probe = stage->plan->op;
+    ARRAY_EACH (condition, stage->plan->conditions)
+        if (!probe->keys.count)
+            hoist(e, probe, *condition);
     Ir chain = resumable(e, stage, offsetof(Batch, chain));
     Ir matched = resumable(e, stage, offsetof(Batch, matched));
     Ir resumed = ir_get(e, chain);

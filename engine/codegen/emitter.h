@@ -152,6 +152,8 @@ Ir ir_call(Emitter *e, const char *name, IrType result, int count, const Ir *arg
 /* term.c, arithmetic.c and call.c: the expression emitter. */
 
 Operand emit_term(Emitter *e, const Term *term);
+/* Leaves the term known, but none of its parts. */
+void emit_term_alone(Emitter *e, const Term *term);
 /* Whether all are true. One that can fail runs only where those before it were. */
 Ir emit_conditions(Emitter *e, TermList conditions);
 /* `kind` is a comparison, and NULLs are not looked at. */

@@ -322,6 +322,12 @@ static Operand emit_by_kind(Emitter *e, const Term *term)
     g_assert_not_reached();
 }
 
+static void remember(Emitter *e, const Term *term, Operand operand)
+{
+    e->known[term->id] = operand;
+    e->trail[e->trail_length++] = term->id;
+}
+
 Operand emit_term(Emitter *e, const Term *term)
 {
     if (!e->known[term->id].value) {
@@ -329,10 +335,18 @@ Operand emit_term(Emitter *e, const Term *term)
         Operand operand = emit_by_kind(e, term);
         if (term->form.type.kind == TYPE_BOOLEAN)
             operand.value = ir_resize(e, operand.value, 1);
-        e->known[term->id] = operand;
-        e->trail[e->trail_length++] = term->id;
+        remember(e, term, operand);
     }
     return e->known[term->id];
+}
+
+void emit_term_alone(Emitter *e, const Term *term)
+{
+    int known = e->trail_length;
+    Operand operand = emit_term(e, term);
+    ir_forget(e, known);
+    if (!e->known[term->id].value)
+        remember(e, term, operand);
 }
 
 void emit_fail_if(Emitter *e, Ir condition, Place place, const char *cause)

@@ -1,5 +1,11 @@
-/* Cuts a pipeline's source into morsels, and skips the fragments that cannot pass its filter. */
+/* Cuts a pipeline's source into morsels, and skips the fragments that cannot pass its filter or its
+ * joins. */
 #include "engine/exec/run.h"
+
+Range fragment_range(const Table *table, const Term *chunk, int fragment)
+{
+    return chunk_range(table, (int)(chunk->column - table->columns), fragment);
+}
 
 static bool may_hold(const Term *term, const Table *table, int fragment)
 {
@@ -15,7 +21,7 @@ static bool may_hold(const Term *term, const Table *table, int fragment)
     if (chunk->kind != TERM_CHUNK || constant->kind != TERM_CONSTANT ||
         !form_is_integer(&chunk->form))
         return true;
-    Range range = chunk_range(table, (int)(chunk->column - table->columns), fragment);
+    Range range = fragment_range(table, chunk, fragment);
     Int128 value = constant->constant.as.exact;
     switch (term->kind) {
     case TERM_EQUAL:
@@ -33,8 +39,28 @@ static bool may_hold(const Term *term, const Table *table, int fragment)
     }
 }
 
-static bool fragment_may_pass(const Pipeline *pipeline, int fragment)
+/* By the words of the table's bitmap that the fragment's keys fall in. */
+static bool may_match(const Execution *execution, const Operator *probe, const Table *table,
+                      int fragment)
 {
+    const JoinIndex *index = &view_of(execution, probe->table)->index;
+    if (!result_of(execution, probe->table)->index.resident_bytes || !index->words)
+        return true;
+    const Term *key = probe->keys.items[index->bitmap_key];
+    if (key->kind != TERM_CHUNK)
+        return true;
+    Range keys = fragment_range(table, key, fragment);
+    Int128 first = MAX(keys.min, index->min_key) - index->min_key;
+    Int128 last = MIN(keys.max, index->min_key + (Int128)index->key_span - 1) - index->min_key;
+    return first <= last && (index->words[last / 32].bits ||
+                             index->words[last / 32].rank > index->words[first / 32].rank);
+}
+
+static bool fragment_may_pass(const Execution *execution, const Pipeline *pipeline, int fragment)
+{
+    ARRAY_EACH (op, pipeline->operators)
+        if (operator_drops_unmatched(op) && !may_match(execution, op, pipeline->table, fragment))
+            return false;
     const Operator *first = pipeline->operators.items;
     if (first && first->kind == OPERATOR_FILTER)
         ARRAY_EACH (condition, first->conditions)
@@ -52,14 +78,15 @@ static void add_pieces(GArray *morsels, Morsel whole, int64_t max_rows)
 }
 
 /* A share's ends need not be those of fragments. */
-static void add_fragments(GArray *morsels, const Pipeline *pipeline, int64_t max_rows)
+static void add_fragments(GArray *morsels, const Execution *execution, const Pipeline *pipeline,
+                          int64_t max_rows)
 {
     const Table *table = pipeline->table;
     int64_t begin = share_begin(pipeline->share, table->row_count);
     int64_t end = share_end(pipeline->share, table->row_count);
     for (int i = 0; end > 0; i++) {
         int64_t rows = table->fragment_rows[i];
-        if (begin < rows && fragment_may_pass(pipeline, i))
+        if (begin < rows && fragment_may_pass(execution, pipeline, i))
             add_pieces(morsels,
                        (Morsel){.fragment = i, .begin = MAX(begin, 0), .end = MIN(end, rows)},
                        max_rows);
@@ -102,7 +129,7 @@ GArray *morsels_of(const Execution *execution, const Pipeline *pipeline, int64_t
         return morsels_of_rows(&source->rows, max_rows);
     GArray *morsels = g_array_new(false, false, sizeof(Morsel));
     if (table) {
-        add_fragments(morsels, pipeline, max_rows);
+        add_fragments(morsels, execution, pipeline, max_rows);
     } else {
         const void *rows = source ? source->entries : pipeline->dictionary->block;
         add_pieces(morsels, (Morsel){.rows = rows, .end = source_row_count(execution, pipeline)},

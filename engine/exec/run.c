@@ -120,20 +120,21 @@ static bool run_morsel(void *context, int64_t index, int lane_index, GError **er
 {
     Run *run = context;
     Lane *lane = run->lanes[lane_index];
-    const Morsel *morsel = &g_array_index(run->morsels, Morsel, index);
-    int64_t number = run->morsels_before + index, sunk_before = lane->sunk;
-    if (number > run->last_wanted)
+    int64_t place = run->backwards ? run->morsels->len - 1 - index : index;
+    const Morsel *morsel = &g_array_index(run->morsels, Morsel, place);
+    int64_t turn = run->morsels_before + index, sunk_before = lane->sunk;
+    if (turn > run->last_wanted || (run->sink.skips && run->sink.skips(run, lane, morsel)))
         return true;
-    lane->morsel = number;
+    lane->morsel = run->morsels_before + place;
     if (!lane_start(run, lane, error) || !lane_drive(run, lane, morsel, error) ||
         !(run->sink.end_morsel ? run->sink.end_morsel : lane_heed_manager)(run, lane, error)) {
-        note_failed(run, number);
+        note_failed(run, turn);
         return false;
     }
     if (run->partitions == 1)
-        rowset_seal(lane->parts, lane->frame.cursors, number);
+        rowset_seal(lane->parts, lane->frame.cursors, lane->morsel);
     if (run->row_limit)
-        note_finished(run, number, lane->sunk - sunk_before);
+        note_finished(run, turn, lane->sunk - sunk_before);
     if (run->pipeline->table)
         run->execution->job->work_done += (uint64_t)(morsel->end - morsel->begin);
     return true;

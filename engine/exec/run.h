@@ -20,10 +20,12 @@ typedef struct {
     int64_t begin, end;
 } Morsel;
 
-/* `max_rows` bounds each. Fragments whose ranges rule out the first filter are left out. The source
- * must be finished. */
+/* `max_rows` bounds each. Fragments whose ranges rule out the first filter, or a join, are left
+ * out. The source must be finished. */
 GArray *morsels_of(const Execution *execution, const Pipeline *pipeline, int64_t max_rows);
 GArray *morsels_of_rows(const RowSet *rows, int64_t max_rows);
+/* See chunk_range. */
+Range fragment_range(const Table *table, const Term *chunk, int fragment);
 /* Of an unfinished source, a bound. */
 int64_t source_row_count(const Execution *execution, const Pipeline *pipeline);
 bool probes_an_empty_table(const Execution *execution, const Pipeline *pipeline);
@@ -54,6 +56,7 @@ typedef struct {
     /* Writes out all of the lane's rows. Without it, a lane that has spilled once goes on writing
      * each page as it fills. */
     LaneHook *spill;
+    bool (*skips)(const Run *run, const Lane *lane, const Morsel *morsel);
     LaneHook *end_morsel;
     void (*abandon)(Run *run); /* a morsel has failed, and will never end */
     size_t row_overhead;       /* what each row will need besides its page */
@@ -69,6 +72,7 @@ struct Run {
     void *context;
     int partitions;      /* a power of two; 0 is 1 */
     bool direct;         /* see KernelSpec */
+    bool backwards;      /* the last morsel is taken first */
     int64_t morsel_rows; /* at most; 0 leaves it open */
     int64_t row_limit;   /* the first this many are all that is wanted; 0: all */
 

@@ -3,7 +3,7 @@
  * merged as they are read.
  *
  * Under a LIMIT each lane keeps only its best rows, and the last of those is the cutoff by which
- * its kernel turns others away. */
+ * its kernel turns others away, and by which it skips whole fragments. */
 #include "engine/exec/sort.h"
 
 #include "engine/exec/feed.h"
@@ -72,18 +72,72 @@ static bool spill_run(Run *run, Lane *lane, GError **error)
     return run->step->limit < 0 || drop_cutoff(run, lane, error);
 }
 
-static bool prune_or_add_page(Run *run, Lane *lane, GError **error)
+static bool prune(Run *run, Lane *lane, GError **error)
 {
-    enum { MIN_SURPLUS = 1024 };
-    rowset_seal(lane->parts, lane->frame.cursors, lane->morsel);
-    if (lane->parts->count < 2 * rows_wanted(run->step) + MIN_SURPLUS)
-        return lane_add_page(run, lane, error);
     /* The best are copied while the rest are still there. */
     if (!lane_cover(run, lane, lane->parts->resident_bytes / 2))
         return lane_spill(run, lane, error);
     rowset_close(lane->parts, lane->frame.cursors, lane->morsel);
     return keep_best(run->execution, run->step, run->context, lane->parts, false,
                      lane->frame.cursors, &lane->frame.cutoff, error);
+}
+
+static bool has_surplus(const Run *run, Lane *lane, int64_t surplus)
+{
+    rowset_seal(lane->parts, lane->frame.cursors, lane->morsel);
+    return lane->parts->count >= 2 * rows_wanted(run->step) + surplus;
+}
+
+static bool prune_or_add_page(Run *run, Lane *lane, GError **error)
+{
+    enum { MIN_SURPLUS = 1024 };
+    return (has_surplus(run, lane, MIN_SURPLUS) ? prune : lane_add_page)(run, lane, error);
+}
+
+static bool prune_after_morsel(Run *run, Lane *lane, GError **error)
+{
+    return (!has_surplus(run, lane, 0) || prune(run, lane, error)) &&
+           lane_heed_manager(run, lane, error);
+}
+
+/* The column that is the first key, if a fragment's range bounds how early its rows can come. */
+static const Term *leading_chunk(const Run *run)
+{
+    const OrderKey *first = run->step->order.items;
+    ARRAY_EACH (assignment, run->pipeline->assignments) {
+        const Term *term = assignment->term;
+        if (assignment->slot == first->slot && run->pipeline->table && !run->made &&
+            term->kind == TERM_CHUNK && form_is_integer(&term->form) &&
+            !(term->form.nullable && first->nulls_first))
+            return term;
+    }
+    return NULL;
+}
+
+/* Whether the best that the fragment may hold comes after `value`. */
+static bool is_behind(const Run *run, int fragment, Int128 value)
+{
+    Range range = fragment_range(run->pipeline->table, leading_chunk(run), fragment);
+    return run->step->order.items->descending ? range.max < value : range.min > value;
+}
+
+static bool is_behind_cutoff(const Run *run, const Lane *lane, const Morsel *morsel)
+{
+    if (!lane->started || !leading_chunk(run))
+        return false;
+    const Field *key = &run->step->order.items->slot->field;
+    Int128 cutoff = form_load(lane->frame.cutoff + key->offset, key->form.width);
+    return cutoff != form_null(key->form.width) && is_behind(run, morsel->fragment, cutoff);
+}
+
+/* As for the latest lines of a log. */
+static bool is_best_at_end(const Run *run)
+{
+    const Table *table = run->pipeline->table;
+    if (!leading_chunk(run) || table->fragment_count < 2)
+        return false;
+    Range last = fragment_range(table, leading_chunk(run), table->fragment_count - 1);
+    return is_behind(run, 0, run->step->order.items->descending ? last.min : last.max);
 }
 
 bool sort_input(Run *run, GError **error)
@@ -176,8 +230,13 @@ bool exec_sort(Execution *execution, Step *step, GError **error)
         return true;
     StepResult *result = result_of(execution, step);
     Run run = {.execution = execution, .step = step, .pipeline = step->pipelines.items[0]};
-    if (step->limit > 0)
-        run.sink = (Sink){.start = drop_cutoff, .need_page = prune_or_add_page};
+    if (step->limit > 0) {
+        run.sink = (Sink){.start = drop_cutoff,
+                          .need_page = prune_or_add_page,
+                          .skips = is_behind_cutoff,
+                          .end_morsel = prune_after_morsel};
+        run.backwards = is_best_at_end(&run);
+    }
     bool done = sort_input(&run, error);
     run_close(&run);
     if (!done)

@@ -121,6 +121,13 @@ static bool take_word(Text *text, const char *word, size_t length)
     return found;
 }
 
+static bool take_mark(Text *text, char mark)
+{
+    bool found = text->length > 0 && *text->bytes == mark;
+    take(text, found);
+    return found;
+}
+
 static Piece take_literal(Format *format)
 {
     return (Piece){.written = take(&format->rest, text_advance(format->rest, 0, 1))};
@@ -128,16 +135,18 @@ static Piece take_literal(Format *format)
 
 static Piece take_template_piece(Format *format)
 {
-    if (take_word(&format->rest, "\"", 1)) {
+    if (take_mark(&format->rest, '"')) {
         format->in_quotes = !format->in_quotes;
         return (Piece){0};
     }
     if (format->in_quotes)
         return take_literal(format);
     bool padded = !take_word(&format->rest, "FM", 2);
+    int first = format->rest.length ? g_ascii_toupper(*format->rest.bytes) : 0;
     for (const FieldSpelling *field = FIELDS; field < FIELDS + G_N_ELEMENTS(FIELDS); field++) {
         Text written = format->rest;
-        if (field->template && take_word(&format->rest, field->template, strlen(field->template)))
+        if (field->template && *field->template == first &&
+            take_word(&format->rest, field->template, strlen(field->template)))
             return (Piece){*field, {written.bytes, written.length - format->rest.length}, padded};
     }
     return take_literal(format);
@@ -146,9 +155,9 @@ static Piece take_template_piece(Format *format)
 static Piece take_percent_piece(Format *format)
 {
     const char *start = format->rest.bytes;
-    if (!take_word(&format->rest, "%", 1))
+    if (!take_mark(&format->rest, '%'))
         return take_literal(format);
-    bool padded = !take_word(&format->rest, "-", 1);
+    bool padded = !take_mark(&format->rest, '-');
     Piece piece = take_literal(format);
     int letter = piece.written.length > 0 ? *piece.written.bytes : 0;
     if (letter == '%')
@@ -158,11 +167,11 @@ static Piece take_percent_piece(Format *format)
         format->rest = (Text){letter == 'F' ? "%Y-%m-%d" : "%H:%M:%S", 8};
         return (Piece){0};
     }
-    piece = (Piece){{.part = PART_UNKNOWN}, {start, format->rest.bytes - start}, padded};
+    Text written = {start, format->rest.bytes - start};
     for (const FieldSpelling *field = FIELDS; field < FIELDS + G_N_ELEMENTS(FIELDS); field++)
         if (letter && field->letter == letter)
-            piece.field = *field;
-    return piece;
+            return (Piece){*field, written, padded};
+    return (Piece){{.part = PART_UNKNOWN}, written, padded};
 }
 
 static bool format_next(Format *format, Piece *piece)
