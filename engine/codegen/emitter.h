@@ -42,9 +42,7 @@ typedef struct {
     int trail_length;
 } Emitter;
 
-/* ir.c: the instructions. */
-
-Emitter emitter_new(Arena *arena, Arena *kernel_arena, const KernelSpec *spec, bool is_ptx);
+/* flow.c: routines and control flow. */
 
 void ir_routine(Emitter *e, Routine routine, const IrType *parameters);
 /* `result` may be absent. */
@@ -91,6 +89,14 @@ typedef struct {
 /* for (index = from; index < to; index += step). Jump to `next` to continue. */
 Loop ir_for(Emitter *e, Ir from, Ir to, Ir step);
 void ir_end_for(Emitter *e, Loop loop);
+
+/* ir.c: the other instructions. */
+
+Emitter emitter_new(Arena *arena, Arena *kernel_arena, const KernelSpec *spec, bool is_ptx);
+/* Appends one to the current block. */
+Instruction *ir_add(Emitter *e, Opcode op, IrType type, Int128 detail, int count, const Ir *args);
+#define IR_ADD(e, op, type, detail, ...)                                                           \
+    ir_add(e, op, type, detail, sizeof((Ir[]){__VA_ARGS__}) / sizeof(Ir), (Ir[]){__VA_ARGS__})
 
 Ir ir_stack(Emitter *e, size_t size);
 Ir ir_block_memory(Emitter *e);

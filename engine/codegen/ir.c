@@ -1,10 +1,9 @@
-/* Writes routines down: functions, control flow, memory and arguments. */
+/* Writes down the instructions that compute values, and that reach memory and the arguments. */
 #include "engine/codegen/emitter.h"
 
 #include <string.h>
 
-static Instruction *add(Emitter *e, Opcode op, IrType type, Int128 detail, int count,
-                        const Ir *args)
+Instruction *ir_add(Emitter *e, Opcode op, IrType type, Int128 detail, int count, const Ir *args)
 {
     Routine *routine = e->routine;
     Instruction *added = arena_alloc(e->arena, sizeof *added + (size_t)count * sizeof(Ir));
@@ -21,12 +20,9 @@ static Instruction *add(Emitter *e, Opcode op, IrType type, Int128 detail, int c
     return added;
 }
 
-#define ADD(e, op, type, detail, ...)                                                              \
-    add(e, op, type, detail, sizeof((Ir[]){__VA_ARGS__}) / sizeof(Ir), (Ir[]){__VA_ARGS__})
-
 static Ir scalar_constant(Emitter *e, IrType type, Int128 bits)
 {
-    return add(e, OP_CONSTANT, type, bits, 0, NULL);
+    return ir_add(e, OP_CONSTANT, type, bits, 0, NULL);
 }
 
 Emitter emitter_new(Arena *arena, Arena *kernel_arena, const KernelSpec *spec, bool is_ptx)
@@ -41,166 +37,10 @@ Emitter emitter_new(Arena *arena, Arena *kernel_arena, const KernelSpec *spec, b
                      .trail = ARENA_ARRAY(arena, int, term_count)};
 }
 
-void ir_routine(Emitter *e, Routine routine, const IrType *parameters)
-{
-    e->routine = arena_copy(e->arena, &routine, sizeof routine);
-    ARRAY_PUSH(e->arena, e->routines, e->routine);
-    e->block = NULL;
-    e->block_size = 0;
-    for (int i = 0; i < routine.parameter_count; i++)
-        add(e, OP_PARAMETER, parameters[i], 0, 0, NULL);
-    e->prologue = ir_block(e, "prologue");
-    e->body = ir_block(e, "body");
-    ir_at(e, e->body);
-    ir_forget(e, 0);
-}
-
-void ir_routine_end(Emitter *e, Ir result)
-{
-    add(e, OP_RETURN, IR_VOID, 0, result != NULL, &result);
-    ir_at(e, e->prologue);
-    ir_goto(e, e->body);
-}
-
-Ir ir_parameter(const Emitter *e, int index)
-{
-    return e->routine->instructions.items[index];
-}
-
-void ir_function(Emitter *e, const char *name, RoutineKind kind)
-{
-    Routine routine = {name, kind, IR_I32, .parameter_count = 4};
-    if (kind == ROUTINE_EXPORTED)
-        routine.first_argument = e->kernel->arguments.count;
-    ir_routine(e, routine, (IrType[]){IR_POINTER, IR_POINTER, IR_POINTER, IR_POINTER});
-    e->frame = ir_parameter(e, 0);
-    e->arguments = ir_parameter(e, 1);
-    e->exit = ir_block(e, "exit");
-    e->status = ir_early_variable(e, ir_constant(e, 32, KERNEL_OK));
-}
-
-void ir_function_end(Emitter *e)
-{
-    ir_goto(e, e->exit);
-    ir_at(e, e->exit);
-    ir_routine_end(e, ir_get(e, e->status));
-}
-
-void ir_stop(Emitter *e, KernelStatus status)
-{
-    ir_store(e, scalar_constant(e, IR_I32, status), e->status, 0);
-    ir_goto(e, e->exit);
-}
-
-void ir_tuple(Emitter *e)
-{
-    e->unemptied = e->block;
-    Block tuple = ir_block(e, "tuple");
-    ir_goto(e, tuple);
-    ir_at(e, tuple);
-}
-
-Block ir_block(Emitter *e, const char *name)
-{
-    Block block = add(e, OP_BLOCK, IR_VOID, 0, 0, NULL);
-    block->name = name;
-    return block;
-}
-
-Block ir_at(Emitter *e, Block block)
-{
-    Block current = e->block;
-    e->block = block;
-    return current;
-}
-
-void ir_grow_block(Emitter *e)
-{
-    enum { MAX_PIECES = 96 };
-    if (++e->block_size % MAX_PIECES != 0)
-        return;
-    Block next = ir_block(e, "");
-    ir_goto(e, next);
-    ir_at(e, next);
-}
-
-void ir_goto(Emitter *e, Block block)
-{
-    if (!e->block->has_ended)
-        ADD(e, OP_GOTO, IR_VOID, 0, block);
-}
-
-void ir_branch(Emitter *e, Ir condition, Block then, Block otherwise)
-{
-    ADD(e, OP_BRANCH, IR_VOID, false, condition, then, otherwise);
-}
-
-void ir_goto_if(Emitter *e, Ir condition, Block block)
-{
-    Block otherwise = ir_block(e, "");
-    ir_branch(e, condition, block, otherwise);
-    ir_at(e, otherwise);
-}
-
-static Branch begin_if(Emitter *e, Ir condition, bool is_rare)
-{
-    Block then = ir_block(e, "then"), after = ir_block(e, "");
-    ADD(e, OP_BRANCH, IR_VOID, is_rare, condition, then, after);
-    return (Branch){ir_at(e, then), after, e->trail_length};
-}
-
-Branch ir_if(Emitter *e, Ir condition)
-{
-    return begin_if(e, condition, false);
-}
-
-Branch ir_if_rarely(Emitter *e, Ir condition)
-{
-    return begin_if(e, condition, true);
-}
-
-void ir_end_if(Emitter *e, Branch branch)
-{
-    ir_goto(e, branch.after);
-    ir_at(e, branch.after);
-    ir_forget(e, branch.trail_length);
-}
-
-void ir_forget(Emitter *e, int trail_length)
-{
-    while (e->trail_length > trail_length)
-        e->known[e->trail[--e->trail_length]] = (Operand){0};
-}
-
-Loop ir_for(Emitter *e, Ir from, Ir to, Ir step)
-{
-    Loop loop = {.counter = ir_variable(e, from),
-                 .step = step,
-                 .head = ir_block(e, "loop"),
-                 .next = ir_block(e, "next"),
-                 .after = ir_block(e, ""),
-                 .trail_length = e->trail_length};
-    ir_goto(e, loop.head);
-    ir_at(e, loop.head);
-    loop.index = ir_get(e, loop.counter);
-    ir_goto_if(e, ir_compare(e, LLVMIntSGE, loop.index, to), loop.after);
-    return loop;
-}
-
-void ir_end_for(Emitter *e, Loop loop)
-{
-    ir_goto(e, loop.next);
-    ir_at(e, loop.next);
-    ir_store(e, ir_op(e, LLVMAdd, loop.index, loop.step), loop.counter, 0);
-    ir_goto(e, loop.head);
-    ir_at(e, loop.after);
-    ir_forget(e, loop.trail_length);
-}
-
 static Ir allocate(Emitter *e, Opcode op, Int128 detail)
 {
     Block current = ir_at(e, e->prologue);
-    Ir room = add(e, op, IR_POINTER, detail, 0, NULL);
+    Ir room = ir_add(e, op, IR_POINTER, detail, 0, NULL);
     ir_at(e, current);
     return room;
 }
@@ -242,7 +82,7 @@ IrType ir_lanes_of(const Emitter *e, IrType scalar)
 
 Ir ir_splat(Emitter *e, Ir scalar)
 {
-    return e->is_vector ? ADD(e, OP_SPLAT, scalar->type | IR_VECTOR, 0, scalar) : scalar;
+    return e->is_vector ? IR_ADD(e, OP_SPLAT, scalar->type | IR_VECTOR, 0, scalar) : scalar;
 }
 
 Ir ir_constant(Emitter *e, int bits, Int128 value)
@@ -274,7 +114,7 @@ int ir_bits(Ir integer)
 
 Ir ir_cast(Emitter *e, LLVMOpcode op, Ir value, IrType type)
 {
-    return value->type == type ? value : ADD(e, OP_CAST, type, op, value);
+    return value->type == type ? value : IR_ADD(e, OP_CAST, type, op, value);
 }
 
 Ir ir_resize(Emitter *e, Ir integer, int bits)
@@ -294,7 +134,7 @@ Ir ir_offset(Emitter *e, Ir pointer, int64_t bytes)
 
 Ir ir_element(Emitter *e, Ir pointer, Ir index, int64_t size)
 {
-    return ADD(e, OP_ELEMENT, IR_POINTER, size, pointer, index);
+    return IR_ADD(e, OP_ELEMENT, IR_POINTER, size, pointer, index);
 }
 
 /* Chunks and rows align each value to its size, but to no more than 8 bytes. */
@@ -315,12 +155,12 @@ void ir_store(Emitter *e, Ir value, Ir pointer, int64_t offset)
 
 Ir ir_load_aligned(Emitter *e, IrType type, Ir pointer, int alignment)
 {
-    return ADD(e, OP_LOAD, type, alignment, pointer);
+    return IR_ADD(e, OP_LOAD, type, alignment, pointer);
 }
 
 void ir_store_aligned(Emitter *e, Ir value, Ir pointer, int alignment)
 {
-    ADD(e, OP_STORE, IR_VOID, alignment, value, pointer);
+    IR_ADD(e, OP_STORE, IR_VOID, alignment, value, pointer);
 }
 
 Ir ir_atomic_load(Emitter *e, IrType type, Ir pointer)
@@ -335,18 +175,18 @@ void ir_atomic_store(Emitter *e, Ir value, Ir pointer)
 
 Ir ir_atomic_add(Emitter *e, Ir pointer, Ir value)
 {
-    return ADD(e, OP_ATOMIC_ADD, value->type, 0, pointer, value);
+    return IR_ADD(e, OP_ATOMIC_ADD, value->type, 0, pointer, value);
 }
 
 Ir ir_atomic_swap(Emitter *e, Ir pointer, Ir expected, Ir wanted)
 {
-    return ir_flag(e,
-                   ADD(e, OP_ATOMIC_SWAP, wanted->type | IR_FLAGGED, 0, pointer, expected, wanted));
+    return ir_flag(
+        e, IR_ADD(e, OP_ATOMIC_SWAP, wanted->type | IR_FLAGGED, 0, pointer, expected, wanted));
 }
 
 void ir_copy(Emitter *e, Ir to, Ir from, Ir size)
 {
-    ADD(e, OP_COPY, IR_VOID, 0, to, from, size);
+    IR_ADD(e, OP_COPY, IR_VOID, 0, to, from, size);
 }
 
 void ir_prefetch(Emitter *e, Ir pointer)
@@ -385,17 +225,17 @@ Ir ir_pointer_argument(Emitter *e, const void *pointer, size_t size)
 
 Ir ir_op(Emitter *e, LLVMOpcode op, Ir a, Ir b)
 {
-    return ADD(e, OP_BINARY, a->type, op, a, b);
+    return IR_ADD(e, OP_BINARY, a->type, op, a, b);
 }
 
 Ir ir_compare(Emitter *e, LLVMIntPredicate predicate, Ir a, Ir b)
 {
-    return ADD(e, OP_COMPARE, IR_BIT | (a->type & IR_VECTOR), predicate, a, b);
+    return IR_ADD(e, OP_COMPARE, IR_BIT | (a->type & IR_VECTOR), predicate, a, b);
 }
 
 Ir ir_compare_reals(Emitter *e, LLVMRealPredicate predicate, Ir a, Ir b)
 {
-    return ADD(e, OP_COMPARE_REAL, IR_BIT | (a->type & IR_VECTOR), predicate, a, b);
+    return IR_ADD(e, OP_COMPARE_REAL, IR_BIT | (a->type & IR_VECTOR), predicate, a, b);
 }
 
 static Ir constant_like(Emitter *e, Ir model, int value)
@@ -433,7 +273,7 @@ Ir ir_unless(Emitter *e, Ir bit, Ir excuse)
 
 Ir ir_select(Emitter *e, Ir condition, Ir then, Ir otherwise)
 {
-    return condition ? ADD(e, OP_SELECT, then->type, 0, condition, then, otherwise) : otherwise;
+    return condition ? IR_ADD(e, OP_SELECT, then->type, 0, condition, then, otherwise) : otherwise;
 }
 
 Ir ir_to_pointer(Emitter *e, Ir integer)
@@ -448,17 +288,17 @@ Ir ir_from_pointer(Emitter *e, Ir pointer)
 
 Ir ir_unflagged(Emitter *e, Ir flagged)
 {
-    return ADD(e, OP_PART, flagged->type & ~IR_FLAGGED, 0, flagged);
+    return IR_ADD(e, OP_PART, flagged->type & ~IR_FLAGGED, 0, flagged);
 }
 
 Ir ir_flag(Emitter *e, Ir flagged)
 {
-    return ADD(e, OP_PART, IR_BIT, 1, flagged);
+    return IR_ADD(e, OP_PART, IR_BIT, 1, flagged);
 }
 
 Ir ir_call(Emitter *e, const char *name, IrType result, int count, const Ir *args)
 {
-    Instruction *call = add(e, OP_CALL, result, 0, count, args);
+    Instruction *call = ir_add(e, OP_CALL, result, 0, count, args);
     call->name = name;
     return call;
 }
