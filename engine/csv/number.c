@@ -2,12 +2,14 @@
  */
 #include "engine/csv/number.h"
 
+#include "engine/csv/digits.h"
 #include "engine/types/parse.h"
 #include "engine/types/print.h"
 
 #include <float.h>
 #include <glib.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define POWERS_FROM(first)                                                                         \
@@ -50,6 +52,12 @@ static inline int take_digits(Cursor *cursor)
         at++;
     const char *first = at;
     uint64_t digits = cursor->digits;
+    for (; cursor->end - at >= 8; at += 8) {
+        uint64_t eight = digits_load(at) ^ EACH_BYTE('0');
+        if (digits_strays(eight))
+            break;
+        digits = digits * 100000000 + digits_join(eight);
+    }
     for (; at < cursor->end && is_digit(*at); at++)
         digits = digits * 10 + (uint64_t)(*at - '0');
     *cursor = (Cursor){at, cursor->end, digits, cursor->significant + (int)(at - first)};
@@ -121,36 +129,70 @@ static double parse_real(const char *digits, size_t count, int exponent)
                                                                                         : INFINITY;
 }
 
-/* One operation on two exact doubles rounds correctly. */
-static double nearest_real(uint64_t digits, int exponent)
+static double round_slowly(uint64_t digits, int exponent)
 {
+    /* One operation on two exact doubles rounds correctly. */
     if (ABS(exponent) <= NUMBER_MAX_DIGITS && digits >> DBL_MANT_DIG == 0) {
         double power = (double)csv_powers_of_ten[ABS(exponent)];
         return exponent < 0 ? (double)digits / power : (double)digits * power;
     }
-#if LDBL_MANT_DIG == 64
-    /* Likewise to 64 bits. Rounding that again to 53 goes wrong only from exactly half way. */
-    enum { EXACT_POWERS = 27, DROPPED = 0x7ff, HALF_WAY = 0x400 };
-    if (ABS(exponent) <= EXACT_POWERS) {
-        int half = ABS(exponent) / 2;
-        long double power = (long double)csv_powers_of_ten[half] *
-                            (long double)csv_powers_of_ten[ABS(exponent) - half];
-        long double wide = exponent < 0 ? (long double)digits / power : (long double)digits * power;
-        uint64_t significand;
-        memcpy(&significand, &wide, sizeof significand);
-        if ((significand & DROPPED) != HALF_WAY)
-            return (double)wide;
-    }
-#endif
     char plain[PRINT_MAX_BYTES];
     const char *end = datum_print((Type){.kind = TYPE_DECIMAL}, (Datum){.exact = digits}, plain);
     return parse_real(plain, (size_t)(end - plain), exponent);
 }
 
+/* 1 / 5^n lies above bits * 2^-shift, by at most one in the last of the 64 bits. */
+#define INVERSE_SHIFT(power) (127 - __builtin_clzll(power))
+#define INVERSE(power)                                                                             \
+    {(uint64_t)((((UInt128)1 << INVERSE_SHIFT(power)) - 1) / (uint64_t)(power)),                   \
+     INVERSE_SHIFT(power)}
+#define INVERSES_FROM(first)                                                                       \
+    INVERSE(first), INVERSE((first) * 5), INVERSE((first) * 25), INVERSE((first) * 125),           \
+        INVERSE((first) * 625), INVERSE((first) * 3125), INVERSE((first) * 15625)
+
+static const struct {
+    uint64_t bits;
+    int shift;
+} inverse_fives[] = {INVERSES_FROM(UINT64_C(1)), INVERSES_FROM(UINT64_C(78125)),
+                     INVERSES_FROM(UINT64_C(6103515625)), INVERSES_FROM(UINT64_C(476837158203125))};
+
+/* A product with the inverse puts the quotient between two close integers of over 60 bits. Nearly
+ * always both round to the same double, and then so does all that lies between them. */
+static inline double nearest_real(uint64_t digits, int exponent)
+{
+    enum { DROPPED_BITS = 66, EXPONENT_BIAS = DBL_MAX_EXP - 1 };
+    if (exponent > 0 || -exponent >= (int)G_N_ELEMENTS(inverse_fives))
+        return round_slowly(digits, exponent);
+    int zeros = __builtin_clzll(digits | 1);
+    UInt128 product = (UInt128)(digits << zeros) * inverse_fives[-exponent].bits;
+    int64_t below = (int64_t)(product >> DROPPED_BITS), above = below + (digits ? 2 : 0);
+    if ((double)below != (double)above)
+        return round_slowly(digits, exponent);
+    int power = DROPPED_BITS - zeros - inverse_fives[-exponent].shift + exponent;
+    uint64_t bits = (uint64_t)(power + EXPONENT_BIAS) << (DBL_MANT_DIG - 1);
+    double factor;
+    memcpy(&factor, &bits, sizeof factor);
+    return (double)below * factor;
+}
+
+static inline double signed_real(int64_t digits, int scale)
+{
+    return copysign(nearest_real((uint64_t)llabs(digits), -scale), (double)digits);
+}
+
 double csv_number_to_real(int64_t digits, int scale)
 {
-    return digits < 0 ? -nearest_real(-(uint64_t)digits, -scale)
-                      : nearest_real((uint64_t)digits, -scale);
+    return signed_real(digits, scale);
+}
+
+void csv_numbers_to_reals(int64_t *values, const int8_t *scales, int count)
+{
+    for (int row = 0; row < count; row++) {
+        if (scales[row] == SCALE_OF_REAL)
+            continue;
+        double real = values[row] == INT64_MIN ? NAN : signed_real(values[row], scales[row]);
+        memcpy(&values[row], &real, sizeof real);
+    }
 }
 
 /* For more digits than a Cursor keeps. */

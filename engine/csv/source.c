@@ -71,35 +71,3 @@ Excerpt csv_delimiter_name(char delimiter)
         return csv_excerpt((Text){&delimiter, 1});
     }
 }
-
-/* GLib stops at a NUL, which is a character like any other here. */
-static const char *first_invalid(const char *at, const char *end)
-{
-    while (!g_utf8_validate_len(at, (size_t)(end - at), &at) && *at == '\0')
-        at++;
-    return at;
-}
-
-bool csv_check_encoding(const CsvSource *source, Text text, int64_t line, GError **error)
-{
-    enum { CONTEXT_BYTES = 24 };
-    const char *end = text.bytes + text.length, *bad = first_invalid(text.bytes, end);
-    if (bad == end)
-        return true;
-    const char *from = text.bytes, *to = bad;
-    for (const char *at = text.bytes; at < bad; at++) {
-        if (csv_ends_line(at)) {
-            line++;
-            from = at + 1;
-        }
-    }
-    while (bad - from > CONTEXT_BYTES)
-        from = g_utf8_next_char(from);
-    while (to < end && *to != '\n' && *to != '\r')
-        to++;
-    const char *encoding = source->settings->encoding;
-    csv_fail(source, line, error, "the text is not valid %s: \"%s\"", encoding ? encoding : "UTF-8",
-             csv_excerpt((Text){from, to - from}).text);
-    return csv_hint(error, source->table,
-                    "name the file's encoding, such as encoding = windows-1252 or UTF-16,");
-}

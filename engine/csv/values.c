@@ -11,7 +11,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { FOUND_MAX_SCALE = 6, SCALE_OF_REAL = -1 };
+enum { FOUND_MAX_SCALE = 6 };
 
 typedef struct {
     Cells cells;
@@ -85,7 +85,7 @@ Look csv_look(Text text)
 
 static void note_marked(Attempt *attempt, int row)
 {
-    if (!(attempt->shape.flags & SHAPE_MARKED))
+    if (!(attempt->shape.flags & SHAPE_MARKED) || row < attempt->marked_row)
         attempt->marked_row = row;
     attempt->shape.flags |= SHAPE_MARKED;
 }
@@ -132,8 +132,6 @@ static bool take_number(Attempt *attempt, int row, Text text)
         attempt->scales[row] = SCALE_OF_REAL;
         return true;
     }
-    if (number.scale == 0 && (Int128)(double)number.digits != number.digits)
-        shape->flags |= SHAPE_LONG_WHOLE;
     shape->whole_digits = (int16_t)MAX(shape->whole_digits, number.whole_digits);
     shape->scale = (int16_t)MAX(shape->scale, number.scale);
     attempt->least_scale = MIN(attempt->least_scale, number.scale);
@@ -179,58 +177,69 @@ static bool take_cell(Attempt *attempt, int row)
     return attempt->values[row] || is_word(text, "false") || (digit && *text.bytes == '0');
 }
 
-/* The next two return the first row, from `row` on, that is not plain. */
-
-static int take_plain_numbers(Attempt *attempt, int row)
-{
-    PlainRun run = {.values = attempt->values, .scales = attempt->scales};
-    int next =
-        plain_numbers(attempt->cells, row, attempt->reading == READING_POINT ? '.' : ',', &run);
-    attempt->nulls += run.nulls;
-    if (!run.scales_seen)
-        return next;
-    Shape *shape = &attempt->shape;
-    shape->flags |= SHAPE_SURE;
-    shape->whole_digits = (int16_t)MAX(shape->whole_digits, 31 - __builtin_clz(run.wholes_seen));
-    shape->scale = (int16_t)MAX(shape->scale, 31 - __builtin_clz(run.scales_seen));
-    attempt->least_scale = MIN(attempt->least_scale, __builtin_ctz(run.scales_seen));
-    if (run.scales_seen > 1) {
-        while (run.scales[row] == 0)
-            row++;
-        note_marked(attempt, row);
-    }
-    return next;
-}
-
-static int take_plain_dates(Attempt *attempt, int row)
-{
-    PlainRun run = {.values = attempt->values};
-    row = plain_dates(attempt->cells, row, &run);
-    attempt->nulls += run.nulls;
-    attempt->shape.flags |= run.timed ? SHAPE_TIME : 0;
-    return row;
-}
-
-/* Returns the first row that refutes the reading, or -1. */
-static int run_attempt(Attempt *attempt)
+/* Returns the cells that are left for take_cell. */
+static RowSet take_plain(const Attempt *attempt, Cells batch, PlainRun *run)
 {
     const ColumnRules *rules = attempt->rules;
     TypeKind declared = rules->declared.kind;
-    bool numbers =
-        attempt->reading >= READING_POINT && (declared == TYPE_NULL || declared == TYPE_DOUBLE);
-    bool dates =
-        (1U << attempt->reading & READINGS_DATE) && !rules->date_format && declared != TYPE_DATE;
-    /* Where cells are seldom plain, trying them first would only cost time. */
-    enum { PATIENCE = 4, RETRY_EVERY = 64 };
-    for (int row = 0, misses = 0; row < attempt->cells.count; row++) {
-        if ((numbers || dates) && (misses < PATIENCE || row % RETRY_EVERY == 0)) {
-            int next = (numbers ? take_plain_numbers : take_plain_dates)(attempt, row);
-            misses = next == row ? misses + 1 : 0;
-            row = next;
-        }
-        if (row < attempt->cells.count && !take_cell(attempt, row))
-            return row;
+    if (attempt->reading == READING_BOOLEAN)
+        return plain_booleans(batch, run);
+    if (attempt->reading < READING_POINT && !rules->date_format && declared != TYPE_DATE)
+        return plain_dates(batch, run);
+    if (attempt->reading >= READING_POINT && (declared == TYPE_NULL || declared == TYPE_DOUBLE))
+        return plain_numbers(batch, attempt->reading == READING_POINT ? '.' : ',', run);
+    return plain_all_rows(batch);
+}
+
+static void add_plain_shape(Attempt *attempt, const PlainRun *run)
+{
+    Shape *shape = &attempt->shape;
+    attempt->nulls += run->nulls;
+    shape->flags |= run->timed ? SHAPE_TIME : 0;
+    if (!run->scales_seen)
+        return;
+    shape->flags |= SHAPE_SURE;
+    shape->whole_digits = (int16_t)MAX(shape->whole_digits, 31 - __builtin_clz(run->wholes_seen));
+    shape->scale = (int16_t)MAX(shape->scale, 31 - __builtin_clz(run->scales_seen));
+    attempt->least_scale = MIN(attempt->least_scale, __builtin_ctz(run->scales_seen));
+    if (run->scales_seen > 1) {
+        int row = 0;
+        while (attempt->scales[row] <= 0)
+            row++;
+        note_marked(attempt, row);
     }
+}
+
+static bool has_long_whole(const Attempt *attempt)
+{
+    for (int row = 0; attempt->shape.whole_digits > DBL_DIG && row < attempt->cells.count; row++) {
+        int64_t value = attempt->values[row];
+        if (attempt->scales[row] == 0 && (Int128)(double)value != value)
+            return true;
+    }
+    return false;
+}
+
+/* Returns the first row that refutes the reading, or -1. */
+static int run_attempt(Attempt *attempt, int first_value)
+{
+    if (!take_cell(attempt, first_value))
+        return first_value;
+    PlainRun run = {0};
+    for (int first = 0; first < attempt->cells.count; first += PLAIN_BATCH) {
+        Cells batch = attempt->cells;
+        batch.cells += first;
+        batch.count = MIN(batch.count - first, PLAIN_BATCH);
+        run.values = attempt->values + first;
+        run.scales = attempt->scales + first;
+        for (RowSet left = take_plain(attempt, batch, &run); left; left &= left - 1) {
+            int row = first + __builtin_ctzll(left);
+            if (!take_cell(attempt, row))
+                return row;
+        }
+    }
+    add_plain_shape(attempt, &run);
+    attempt->shape.flags |= has_long_whole(attempt) ? SHAPE_LONG_WHOLE : 0;
     return -1;
 }
 
@@ -259,13 +268,7 @@ static void settle(const Attempt *attempt, Type type)
         for (int row = 0; row < count; row++)
             values[row] = values[row] == VALUE_NULL ? VALUE_NULL : values[row] / MICROS_PER_DAY;
     } else if (type.kind == TYPE_DOUBLE) {
-        for (int row = 0; row < count; row++) {
-            if (scales[row] == SCALE_OF_REAL)
-                continue;
-            double real =
-                values[row] == VALUE_NULL ? NAN : csv_number_to_real(values[row], scales[row]);
-            memcpy(&values[row], &real, sizeof real);
-        }
+        csv_numbers_to_reals(values, scales, count);
     } else if (attempt->least_scale < type.scale) {
         /* Only a declared decimal can overflow, and then the verdict is an error. */
         for (int row = 0; row < count; row++) {
@@ -354,7 +357,7 @@ void csv_values_read(Cells cells, const ColumnRules *rules, Readings likely, Val
                            .scales = scratch->scales,
                            .least_scale = NUMBER_MAX_DIGITS,
                            .marked_row = -1};
-        values->refuting_row[reading] = run_attempt(&attempt);
+        values->refuting_row[reading] = run_attempt(&attempt, values->first_row);
         if (values->refuting_row[reading] >= 0)
             continue;
         record(&attempt, values);

@@ -6,9 +6,12 @@
 #include "engine/types/calendar.h"
 #include "tests/unit/seeded.h"
 
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
-enum { ROWS = 40 };
+enum { ROWS = 75 };
 
 typedef void Speller(GRand *random, int style, GString *out);
 
@@ -23,9 +26,9 @@ static void spell_number(GRand *random, int style, GString *out)
     g_string_append_printf(out, "%s%d", g_rand_int_range(random, 0, 4) ? "" : "-",
                            g_rand_int_range(random, 0, 10));
     if (out->str[out->len - 1] != '0')
-        add_digits(random, g_rand_int_range(random, 0, 1 + style % 17), out);
+        add_digits(random, g_rand_int_range(random, 0, 1 + style % 20), out);
     if (style % 3 && g_rand_int_range(random, 0, 8))
-        add_digits(random, g_rand_int_range(random, 1, 2 + style % 19),
+        add_digits(random, g_rand_int_range(random, 1, 2 + style % 23),
                    g_string_append_c(out, '.'));
 }
 
@@ -56,11 +59,18 @@ static Cells spell_column(GRand *random, Speller *spell, GString *bytes, Cell *c
                 strays[g_rand_int_range(random, 0, sizeof strays - 1)];
         if (style % 7 == 0 && g_rand_int_range(random, 0, 6) == 0)
             cells[row].length = -1;
-        g_string_append_c(bytes, ';');
+        g_string_append_c(bytes, ' ');
     }
     g_string_append_printf(bytes, "%*s", CSV_PADDING, "");
     return (Cells){bytes->str, cells, ROWS,
                    (Scanner)g_rand_int_range(random, 0, (int)csv_best_scanner() + 1)};
+}
+
+static double real_at(const Values *values, int row)
+{
+    double real;
+    memcpy(&real, &values->values[row], sizeof real);
+    return real;
 }
 
 /* Whether the thorough reader takes the text; if `values` held, it must agree. */
@@ -69,8 +79,9 @@ static bool check_value(Text text, const Values *values, Reading reading, int ro
     Number number;
     Moment moment;
     if (text.length < 0)
-        return !values->values || values->type.kind == TYPE_DOUBLE ||
-               values->values[row] == VALUE_NULL;
+        return !values->values ||
+               (values->type.kind == TYPE_DOUBLE ? isnan(real_at(values, row))
+                                                 : values->values[row] == VALUE_NULL);
     if (reading == READING_DAY_FIRST) {
         bool read = csv_date_read(text, ORDER_DAY_FIRST, &moment);
         if (read && values->values)
@@ -80,12 +91,32 @@ static bool check_value(Text text, const Values *values, Reading reading, int ro
         return read;
     }
     bool read = csv_number_read(text, '.', &number) && !number.code;
-    if (read && values->values && values->type.kind != TYPE_DOUBLE) {
-        g_assert_cmpint(values->shapes[reading].whole_digits, >=, number.whole_digits);
+    if (read && values->values && values->type.kind == TYPE_DOUBLE) {
+        g_autofree char *terminated = g_strndup(text.bytes, (size_t)text.length);
+        if (!number.grouped)
+            g_assert_cmpfloat(real_at(values, row), ==, g_ascii_strtod(terminated, NULL));
+    } else if (read && values->values) {
         g_assert_cmpint(values->values[row], ==,
                         number.digits * csv_powers_of_ten[values->type.scale - number.scale]);
     }
     return read;
+}
+
+/* With a space after it, no cell is plain. */
+static void check_evidence(Cells cells, const Values *quick, Reading reading,
+                           ValuesScratch *scratch)
+{
+    Cell spaced[ROWS];
+    for (int row = 0; row < ROWS; row++) {
+        Cell cell = cells.cells[row];
+        spaced[row] = (Cell){cell.begin, cell.length + (cell.length >= 0)};
+    }
+    cells.cells = spaced;
+    Values slow;
+    csv_values_read(cells, &(ColumnRules){.readings = 1U << reading}, READINGS_ALL, scratch, &slow);
+    g_assert_cmpmem(quick->shapes, sizeof quick->shapes, slow.shapes, sizeof slow.shapes);
+    g_assert_cmpmem(quick->looks, sizeof quick->looks, slow.looks, sizeof slow.looks);
+    g_assert_cmpint(quick->two_ways_row, ==, slow.two_ways_row);
 }
 
 static void check_columns(Speller *spell, Reading reading)
@@ -93,7 +124,7 @@ static void check_columns(Speller *spell, Reading reading)
     g_autoptr(GRand) random = g_rand_new_with_seed(reading);
     g_autofree ValuesScratch *scratch = g_new(ValuesScratch, 1);
     int held = 0;
-    for (int round = 0; round < rounds(5000); round++) {
+    for (int round = 0; round < rounds(3000); round++) {
         g_autoptr(GString) bytes = g_string_new(NULL);
         g_string_printf(bytes, "%*s", CSV_PADDING, "9");
         Cell room[ROWS];
@@ -106,8 +137,9 @@ static void check_columns(Speller *spell, Reading reading)
             row++;
         g_assert_cmpint(values.refuting_row[reading], ==, row < ROWS ? row : -1);
         held += row == ROWS;
+        check_evidence(cells, &values, reading, scratch);
     }
-    g_assert_cmpint(held, >, rounds(5000) / 3);
+    g_assert_cmpint(held, >, rounds(3000) / 3);
 }
 
 static void test_plain_numbers(void)
@@ -138,11 +170,51 @@ static void test_doubles_are_nearest(void)
     }
 }
 
+/* Whole numbers just above 2^53 are odd, so half way between two doubles; and stay so when halved.
+ */
+static void test_doubles_half_way(void)
+{
+    for (int64_t whole = (INT64_C(1) << DBL_MANT_DIG) - 50;
+         whole < (INT64_C(1) << DBL_MANT_DIG) + 50; whole++) {
+        for (int64_t scale = 0, digits = whole; scale <= 4; scale++, digits *= 5) {
+            for (int64_t near = digits - 1; near <= digits + 1; near++) {
+                g_autofree char *text = g_strdup_printf("%" PRId64 "e-%" PRId64, near, scale);
+                g_assert_cmpfloat(csv_number_to_real(near, (int)scale), ==,
+                                  g_ascii_strtod(text, NULL));
+            }
+        }
+    }
+}
+
+/* Characters at the edges of what UTF-8 allows, now and then with a byte at the edge of a range. */
+static void test_encoding(void)
+{
+    static const gunichar characters[] = {'a',    0x7f,   0x80,    0x7ff,   0x800,   0xd7ff,
+                                          0xe000, 0xffff, 0x10000, 0x40000, 0x10ffff};
+    static const char strays[] =
+        "a\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xe0\xed\xef\xf0\xf4\xf5\xff";
+    const CsvSource source = {.label = "t.csv", .table = "t", .settings = &(TableSettings){0}};
+    g_autoptr(GRand) random = g_rand_new_with_seed(8);
+    for (int round = 0; round < rounds(20000); round++) {
+        g_autoptr(GString) text = g_string_new("a");
+        for (int count = g_rand_int_range(random, 0, 40); count > 0; count--)
+            g_string_append_unichar(
+                text, characters[g_rand_int_range(random, 0, G_N_ELEMENTS(characters))]);
+        text->str[g_rand_int_range(random, 0, (int)text->len)] =
+            strays[g_rand_int_range(random, 0, sizeof strays - 1)];
+        g_string_truncate(text, text->len - (round % 8 == 0));
+        g_assert_cmpint(csv_check_encoding(&source, (Text){text->str, (int64_t)text->len}, 1, NULL),
+                        ==, g_utf8_validate_len(text->str, text->len, NULL));
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/csv/plain numbers", test_plain_numbers);
     g_test_add_func("/csv/plain dates", test_plain_dates);
     g_test_add_func("/csv/doubles are nearest", test_doubles_are_nearest);
+    g_test_add_func("/csv/doubles half way", test_doubles_half_way);
+    g_test_add_func("/csv/encoding", test_encoding);
     return g_test_run();
 }
