@@ -1,6 +1,6 @@
-/* Each CPU supplies two small functions: one that turns 64 bytes into bit masks, and one that turns
- * a mask into positions. The logic of quotes and the two loops are written once, and inlined into
- * each CPU's entry points. */
+/* Each CPU supplies three small functions: one turns 64 bytes into bit masks, one takes a mask's
+ * running parity, and one turns a mask into positions. The logic of quotes and the two loops are
+ * written once, and inlined into each CPU's entry points. */
 #include "engine/csv/scan.h"
 
 #include <string.h>
@@ -18,9 +18,13 @@ typedef struct {
     uint64_t delimiters, feeds, returns, quotes, high;
 } Masks;
 
-typedef Masks ClassifyFunc(const char *bytes, char delimiter);
-/* Writes `base` plus the place of each bit, and perhaps some rubbish after them. */
-typedef void FlattenFunc(uint32_t *out, uint32_t base, uint64_t bits);
+typedef struct {
+    Masks (*classify)(const char *bytes, char delimiter);
+    /* Bit i is the parity of bits 0 to i. */
+    uint64_t (*parity)(uint64_t bits);
+    /* Writes `base` plus the place of each bit, and perhaps some rubbish after them. */
+    void (*flatten)(uint32_t *out, uint32_t base, uint64_t bits);
+} Cpu;
 
 /* What one word leaves for the next, and what all of them have shown. */
 typedef struct {
@@ -34,25 +38,15 @@ typedef struct {
     uint64_t field_ends, record_ends, line_ends;
 } Word;
 
-TEMPLATE uint64_t prefix_parity(uint64_t bits)
-{
-    bits ^= bits << 1;
-    bits ^= bits << 2;
-    bits ^= bits << 4;
-    bits ^= bits << 8;
-    bits ^= bits << 16;
-    return bits ^ bits << 32;
-}
-
 /* The bytes within quotes, opening quotes included. Parity is right as long as every quote that it
  * takes to open is at the start of a field. The first that is not is an ordinary character, so it
  * is struck from `quotes`, and parity is taken again. */
 TEMPLATE uint64_t find_quoted(const CsvSyntax *syntax, const char *bytes, size_t at,
-                              uint64_t breaks, uint64_t *quotes, const State *state)
+                              uint64_t breaks, uint64_t *quotes, const State *state, Cpu cpu)
 {
     uint64_t starts = breaks << 1 | state->may_open;
     for (;;) {
-        uint64_t inside = prefix_parity(*quotes) ^ state->inside;
+        uint64_t inside = cpu.parity(*quotes) ^ state->inside;
         uint64_t strays = *quotes & inside & ~(starts | (*quotes & ~inside) << 1);
         if (!strays)
             return inside;
@@ -73,10 +67,9 @@ TEMPLATE uint64_t lone_returns(Masks masks, const char *next)
     return masks.returns & ~joined;
 }
 
-TEMPLATE Word scan_word(const CsvSyntax *syntax, Text text, size_t at, State *state,
-                        ClassifyFunc *classify)
+TEMPLATE Word scan_word(const CsvSyntax *syntax, Text text, size_t at, State *state, Cpu cpu)
 {
-    Masks masks = classify(text.bytes + at, syntax->delimiter);
+    Masks masks = cpu.classify(text.bytes + at, syntax->delimiter);
     size_t left = (size_t)text.length - at;
     uint64_t valid = left < WORD_BYTES ? (UINT64_C(1) << left) - 1 : UINT64_MAX;
     uint64_t line_ends = masks.feeds & valid;
@@ -88,7 +81,7 @@ TEMPLATE Word scan_word(const CsvSyntax *syntax, Text text, size_t at, State *st
         state->may_open = breaks >> 63;
         return (Word){breaks, line_ends, line_ends};
     }
-    uint64_t inside = find_quoted(syntax, text.bytes, at, breaks, &quotes, state);
+    uint64_t inside = find_quoted(syntax, text.bytes, at, breaks, &quotes, state, cpu);
     uint64_t closes = quotes & ~inside;
     state->quotes |= quotes;
     state->inner_quotes |= (closes << 1 | state->closed) & ~(breaks | masks.returns) & valid;
@@ -98,7 +91,7 @@ TEMPLATE Word scan_word(const CsvSyntax *syntax, Text text, size_t at, State *st
     return (Word){breaks & ~inside, line_ends & ~inside, line_ends};
 }
 
-TEMPLATE CsvExtent scan_extent(CsvSyntax syntax, Text text, ClassifyFunc *classify)
+TEMPLATE CsvExtent scan_extent(CsvSyntax syntax, Text text, Cpu cpu)
 {
     State state = {.may_open = 1};
     int64_t lines = 0;
@@ -110,7 +103,7 @@ TEMPLATE CsvExtent scan_extent(CsvSyntax syntax, Text text, ClassifyFunc *classi
         int64_t lines_before;
     } words[2] = {0}, *last = &words[1];
     for (size_t at = 0; at < (size_t)text.length; at += WORD_BYTES) {
-        Word word = scan_word(&syntax, text, at, &state, classify);
+        Word word = scan_word(&syntax, text, at, &state, cpu);
         words[word.record_ends != 0] =
             (__typeof__(*last)){word.record_ends, word.line_ends, at, lines};
         lines += __builtin_popcountll(word.line_ends);
@@ -122,8 +115,7 @@ TEMPLATE CsvExtent scan_extent(CsvSyntax syntax, Text text, ClassifyFunc *classi
                        last->lines_before + __builtin_popcountll(last->line_ends << after), lines};
 }
 
-TEMPLATE void scan_fields(CsvSyntax syntax, Text text, CsvIndex *index, ClassifyFunc *classify,
-                          FlattenFunc *flatten)
+TEMPLATE void scan_fields(CsvSyntax syntax, Text text, CsvIndex *index, Cpu cpu)
 {
     State state = {.may_open = 1};
     const CsvIndex room = *index;
@@ -133,8 +125,8 @@ TEMPLATE void scan_fields(CsvSyntax syntax, Text text, CsvIndex *index, Classify
     for (size_t at = 0;
          at < (size_t)text.length && fields < room.field_capacity && records < room.record_capacity;
          at += WORD_BYTES) {
-        Word word = scan_word(&syntax, text, at, &state, classify);
-        flatten(room.field_ends + fields + 1, (uint32_t)at, word.field_ends);
+        Word word = scan_word(&syntax, text, at, &state, cpu);
+        cpu.flatten(room.field_ends + fields + 1, (uint32_t)at, word.field_ends);
         uint64_t ends = word.record_ends;
         do { /* once even if there is none, which saves a branch */
             uint64_t through = word.field_ends & (ends ^ (ends - 1));
@@ -179,33 +171,50 @@ static inline Masks classify_portable(const char *bytes, char delimiter)
     return masks;
 }
 
+static inline uint64_t parity_portable(uint64_t bits)
+{
+    bits ^= bits << 1;
+    bits ^= bits << 2;
+    bits ^= bits << 4;
+    bits ^= bits << 8;
+    bits ^= bits << 16;
+    return bits ^ bits << 32;
+}
+
 static inline void flatten_portable(uint32_t *out, uint32_t base, uint64_t bits)
 {
     enum { UNROLLED = 12 };
+    volatile uint32_t *next = out; /* or GCC gathers the stores into vectors, which is slower */
     do {
 #pragma GCC unroll UNROLLED
         for (int i = 0; i < UNROLLED; i++) {
-            *out++ = base + (uint32_t)__builtin_ctzll(bits | UINT64_C(1) << 63);
+            *next++ = base + (uint32_t)__builtin_ctzll(bits | UINT64_C(1) << 63);
             bits &= bits - 1;
         }
     } while (bits);
 }
 
-#define DEFINE_SCANNER(name, attributes, flatten)                                                  \
+#define DEFINE_SCANNER(name, attributes, ...)                                                      \
     attributes static CsvExtent extent_##name(const CsvSyntax *syntax, Text text)                  \
     {                                                                                              \
-        return scan_extent(*syntax, text, classify_##name);                                        \
+        return scan_extent(*syntax, text, (Cpu){__VA_ARGS__});                                     \
     }                                                                                              \
     attributes static void fields_##name(const CsvSyntax *syntax, Text text, CsvIndex *index)      \
     {                                                                                              \
-        scan_fields(*syntax, text, index, classify_##name, flatten);                               \
+        scan_fields(*syntax, text, index, (Cpu){__VA_ARGS__});                                     \
     }
 
-DEFINE_SCANNER(portable, , flatten_portable)
+DEFINE_SCANNER(portable, , classify_portable, parity_portable, flatten_portable)
 
 #ifdef __x86_64__
-#define AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
-#define AVX512 __attribute__((target("avx512bw,avx512vbmi2,bmi,bmi2,popcnt")))
+#define AVX2 __attribute__((target("avx2,bmi,bmi2,pclmul,popcnt")))
+#define AVX512 __attribute__((target("avx512bw,avx512vbmi2,bmi,bmi2,pclmul,popcnt")))
+
+__attribute__((target("pclmul"))) static inline uint64_t parity_by_product(uint64_t bits)
+{
+    __m128i product = _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)bits), _mm_set1_epi8(-1), 0);
+    return (uint64_t)_mm_cvtsi128_si64(product);
+}
 
 AVX2 static inline uint64_t join_avx2(__m256i low, __m256i high)
 {
@@ -250,8 +259,8 @@ AVX512 static inline void flatten_avx512(uint32_t *out, uint32_t base, uint64_t 
     } while (done < __builtin_popcountll(bits));
 }
 
-DEFINE_SCANNER(avx2, AVX2, flatten_portable)
-DEFINE_SCANNER(avx512, AVX512, flatten_avx512)
+DEFINE_SCANNER(avx2, AVX2, classify_avx2, parity_by_product, flatten_portable)
+DEFINE_SCANNER(avx512, AVX512, classify_avx512, parity_by_product, flatten_avx512)
 #endif
 
 static const struct {
@@ -268,10 +277,11 @@ static const struct {
 Scanner csv_best_scanner(void)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512bw"))
-        return SCANNER_AVX512;
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
-        return SCANNER_AVX2;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+        __builtin_cpu_supports("pclmul"))
+        return __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512bw")
+                   ? SCANNER_AVX512
+                   : SCANNER_AVX2;
 #endif
     return SCANNER_PORTABLE;
 }

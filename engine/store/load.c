@@ -11,7 +11,7 @@
 enum {
     LEAST_BLOCK = 512 << 10,
     MOST_BLOCK = 16 << 20,
-    BLOCK_PER_COLUMN = 16 << 10,
+    BLOCK_PER_COLUMN = 4 << 10,
     BLOCKS_PER_ROUND = 4096,
 };
 
