@@ -120,6 +120,22 @@ static bool add_untidy(CsvRows *rows, Row row, GError **error)
     return true;
 }
 
+/* Row by row, since the cache serves that far better than it would a look down each column. */
+static uint64_t find_quoted_columns(const CsvRows *rows)
+{
+    if (!rows->index.quotes || !rows->regular || rows->dialect->syntax.spaced)
+        return rows->index.quotes ? UINT64_MAX : 0;
+    int width = rows->dialect->width;
+    const uint32_t *ends = rows->index.field_ends;
+    uint64_t quoted = 0;
+    for (int row = 0; row < rows->count; row++, ends += width) {
+        uint64_t bit = 1;
+        for (int column = 0; column < width; column++, bit = bit << 1 | bit >> 63)
+            quoted |= bit & -(uint64_t)(rows->bytes[ends[column] + 1] == '"');
+    }
+    return quoted;
+}
+
 bool csv_rows_next(CsvRows *rows, GError **error)
 {
     const CsvDialect *dialect = rows->dialect;
@@ -151,6 +167,7 @@ bool csv_rows_next(CsvRows *rows, GError **error)
         else if (!add_untidy(rows, row, error))
             return false;
     }
+    rows->quoted = find_quoted_columns(rows);
     return true;
 }
 
@@ -159,21 +176,17 @@ static inline Cell cell_between(uint32_t begin, uint32_t end)
     return (Cell){begin, (int32_t)(end - begin) - (begin == end)};
 }
 
-/* Returns false if no cell is quoted, which saves a pass where only other columns have quotes. */
-static bool gather(CsvRows *rows, uint32_t column)
+static void gather(CsvRows *rows, uint32_t column)
 {
     const uint32_t *ends = rows->index.field_ends;
     const char *bytes = rows->bytes;
     size_t width = (size_t)rows->dialect->width, count = (size_t)rows->count;
     Cell *cells = rows->cells;
-    if (rows->regular && column + 1 < width) {
+    if (rows->regular && (column + 1 < width || !rows->index.returns)) {
         const uint32_t *around = ends + column;
-        bool quoted = false;
-        for (size_t row = 0; row < count; row++, around += width) {
+        for (size_t row = 0; row < count; row++, around += width)
             cells[row] = cell_between(around[0] + 1, around[1]);
-            quoted |= bytes[around[0] + 1] == '"';
-        }
-        return quoted;
+        return;
     }
     for (size_t row = 0; row < count; row++) {
         const uint32_t *around = ends + rows->rows[row].first_field;
@@ -187,7 +200,6 @@ static bool gather(CsvRows *rows, uint32_t column)
             end--;
         cells[row] = cell_between(begin, end);
     }
-    return true;
 }
 
 static void drop_leading_space(CsvRows *rows)
@@ -262,10 +274,10 @@ static void apply_markers(CsvRows *rows, char *const *markers)
 
 bool csv_rows_column(CsvRows *rows, int column, Cells *cells, GError **error)
 {
-    bool quoted = gather(rows, (uint32_t)column) || rows->dialect->syntax.spaced;
+    gather(rows, (uint32_t)column);
     if (rows->dialect->syntax.spaced && column > 0)
         drop_leading_space(rows);
-    if (quoted && rows->index.quotes && !remove_quotes(rows, error))
+    if ((rows->quoted >> column % 64 & 1) && !remove_quotes(rows, error))
         return false;
     if (rows->source->settings->nulls)
         apply_markers(rows, rows->source->settings->nulls);

@@ -31,7 +31,7 @@ typedef struct {
     uint64_t inside;   /* all ones within quotes */
     uint64_t may_open; /* 1 if a quote in the next byte would open */
     uint64_t closed;   /* 1 if the last byte was a closing quote */
-    uint64_t quotes, inner_quotes, high;
+    uint64_t quotes, inner_quotes, returns, high;
 } State;
 
 typedef struct {
@@ -73,8 +73,10 @@ TEMPLATE Word scan_word(const CsvSyntax *syntax, Text text, size_t at, State *st
     size_t left = (size_t)text.length - at;
     uint64_t valid = left < WORD_BYTES ? (UINT64_C(1) << left) - 1 : UINT64_MAX;
     uint64_t line_ends = masks.feeds & valid;
-    if (masks.returns)
+    if (masks.returns) {
         line_ends |= lone_returns(masks, text.bytes + at + WORD_BYTES) & valid;
+        state->returns |= masks.returns;
+    }
     uint64_t breaks = line_ends | (masks.delimiters & valid), quotes = masks.quotes & valid;
     state->high |= masks.high & valid;
     if (!(quotes | state->inside | state->closed)) {
@@ -138,6 +140,7 @@ TEMPLATE void scan_fields(CsvSyntax syntax, Text text, CsvIndex *index, Cpu cpu)
     }
     index->record_count = MIN(records, room.record_capacity);
     index->quotes = state.quotes;
+    index->returns = state.returns;
     index->inner_quotes = state.inner_quotes;
     index->beyond_ascii = state.high;
 }

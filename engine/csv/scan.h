@@ -40,7 +40,7 @@ typedef struct {
     uint32_t field_capacity, record_capacity;
     uint32_t record_count;
     /* What may be in those records; if a flag is false, it is not. */
-    bool quotes;
+    bool quotes, returns;
     bool inner_quotes; /* a closing quote that does not end its field */
     bool beyond_ascii;
 } CsvIndex;
