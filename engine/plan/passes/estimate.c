@@ -11,6 +11,18 @@ static const double LEAST_UNMATCHED_SHARE = 0.1;
 /* Estimates are rough, and a few rows are not worth another step. */
 static const double REQUIRED_GAIN = 2, LEAST_SAVING = 10000;
 
+/* A table such as a calendar may reach far beyond the keys that refer to it. A filter on it is then
+ * taken to ask for rows within their range, for as many as there is room. */
+double estimate_joint_domain(ValueEstimate a, ValueEstimate b)
+{
+    if (a.domain < b.domain)
+        return estimate_joint_domain(b, a);
+    if (!a.is_even || a.min >= a.max || b.min >= b.max)
+        return a.domain;
+    double overlap = (fmin(a.max, b.max) - fmax(a.min, b.min)) / (a.max - a.min);
+    return fmax(fmax(a.domain * overlap, a.distinct), b.domain);
+}
+
 void estimate_add_key(KeyDomain *keys, double domain, double source_rows)
 {
     keys->product = fmax(keys->product, 1) * domain;
@@ -40,7 +52,7 @@ JoinEstimate estimate_join(Arena *arena, NodeList scope, const Node *join)
         }
         ValueEstimate a = estimate_value(scope, outside);
         ValueEstimate b = estimate_value((NodeList){right, 1}, inside);
-        estimate_add_key(&keys, fmax(a.domain, b.domain), fmin(a.source_rows, b.source_rows));
+        estimate_add_key(&keys, estimate_joint_domain(a, b), fmin(a.source_rows, b.source_rows));
         right_keys *= b.distinct;
     }
     double values = estimate_key_values(keys);

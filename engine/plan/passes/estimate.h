@@ -32,6 +32,8 @@ typedef struct {
     double product, largest, source_rows;
 } KeyDomain;
 
+/* The values among which a row of one side of an equality looks for those of the other. */
+double estimate_joint_domain(ValueEstimate a, ValueEstimate b);
 void estimate_add_key(KeyDomain *keys, double domain, double source_rows);
 double estimate_key_values(KeyDomain keys);
 

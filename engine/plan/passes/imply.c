@@ -1,8 +1,9 @@
 /* Adds, beside a condition that cannot be pushed down, what it implies for single tables.
  *
  * An OR over several tables, (a.x = 1 AND b.y = 2) OR (a.x = 3 AND b.y = 4), gives a.x = 1 OR
- * a.x = 3. A condition of a join with a call that can fail, lower(a.x) = 'b', gives the same with
- * failure counted as true, so that it is left to the original to report.
+ * a.x = 3. One over the keys and the results of a grouping does the same for the keys. A condition
+ * of a join with a call that can fail, lower(a.x) = 'b', gives the same with failure counted as
+ * true, so that it is left to the original to report.
  *
  * Preconditions: conditions have been pushed down. It runs once, or it would add the same again. */
 #include "engine/plan/passes/pass.h"
@@ -74,15 +75,28 @@ static void add_implied(Arena *arena, Expr *condition, const Node *node, ExprLis
         ARRAY_PUSH(arena, *implied, part);
 }
 
+static void add_implied_for_keys(Arena *arena, Expr *condition, const Node *aggregate,
+                                 ExprList *implied)
+{
+    IdentityMap keys = identity_set(arena, aggregate->columns);
+    if (condition->kind != EXPR_OR || property_reads_only(condition, &keys))
+        return;
+    Expr *part = implied_for(arena, condition, &keys);
+    if (part)
+        ARRAY_PUSH(arena, *implied, part);
+}
+
 static Node *imply_node(const Optimiser *optimiser, Node *node)
 {
-    const Node *join = property_below_row_nodes(node);
-    if (join->kind != NODE_JOIN || join->join == JOIN_FULL)
-        return node;
+    const Node *below = property_below_row_nodes(node);
+    bool is_join = below->kind == NODE_JOIN && below->join != JOIN_FULL;
     ExprList implied = {0};
-    ARRAY_EACH (condition, node->conditions)
-        if ((*condition)->kind == EXPR_OR || property_can_fail(*condition))
+    ARRAY_EACH (condition, node->conditions) {
+        if (below->kind == NODE_AGGREGATE)
+            add_implied_for_keys(optimiser->arena, *condition, below, &implied);
+        else if (is_join && ((*condition)->kind == EXPR_OR || property_can_fail(*condition)))
             add_implied(optimiser->arena, *condition, node, &implied);
+    }
     node->conditions = rewrite_concat(optimiser->arena, implied, node->conditions);
     return node;
 }

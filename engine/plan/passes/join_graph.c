@@ -237,17 +237,16 @@ static double key_share(const JoinGraph *graph, InputSet set)
     InputSet started = 0;
     double share = 1;
     ARRAY_EACH (class, graph->classes) {
-        const JoinKey *first = NULL;
-        double least = INFINITY;
+        const JoinKey *first = NULL, *least = NULL;
         ARRAY_EACH (key, class->keys) {
             if (!(set & input_set_of(key->input)))
                 continue;
-            double domain = fmax(least, key->value.domain);
-            least = fmin(least, key->value.domain);
             if (!first) {
-                first = key;
+                first = least = key;
                 continue;
             }
+            double domain = estimate_joint_domain(least->value, key->value);
+            least = key->value.domain < least->value.domain ? key : least;
             if (!(started & input_set_of(key->input))) {
                 started |= input_set_of(key->input);
                 composites[key->input].keys = (KeyDomain){0};

@@ -1,6 +1,6 @@
 /* Makes outer joins simpler, which frees filters and the join order.
  *
- *   SINGLE to LEFT   no left row can match twice
+ *   SINGLE to LEFT   no left row can match twice, or the right is the same for all
  *   FULL to LEFT     a condition above rejects the rows with NULLs for one side
  *   LEFT to INNER    the same for the right, or the right is one row that always matches */
 #include "engine/plan/passes/pass.h"
@@ -16,11 +16,26 @@ static bool rejects_nulls_of(Arena *arena, ExprList conditions, const Node *side
     return false;
 }
 
+/* A value that no outer row affects is checked once, on a row of its own. */
+static void check_once(Arena *arena, Node *join)
+{
+    Node **sides = join->inputs.items;
+    if (join->conditions.count > 0 || property_has_one_row(sides[0]) ||
+        property_free_columns(arena, sides[1]).count > 0)
+        return;
+    Node *check = rewrite_copy(arena, join);
+    check->inputs.items[0] = rewrite_one_row(arena);
+    sides[1] = check;
+    join->join = JOIN_LEFT;
+}
+
 static void simplify_join(Arena *arena, Node *join, ExprList above)
 {
     Node **sides = join->inputs.items;
     if (join->join == JOIN_SINGLE && property_matches_once(arena, join))
         join->join = JOIN_LEFT;
+    if (join->join == JOIN_SINGLE)
+        check_once(arena, join);
     if (join->join == JOIN_FULL && rejects_nulls_of(arena, above, sides[1])) {
         Node *kept = sides[1];
         sides[1] = sides[0];

@@ -318,7 +318,7 @@ bool property_is_total(const Node *node)
 
 bool property_has_one_row(const Node *node)
 {
-    if (node->kind == NODE_MAP)
+    if (node->kind == NODE_MAP || (node->kind == NODE_JOIN && node->join == JOIN_SINGLE))
         return property_has_one_row(node->inputs.items[0]);
     if (node->kind == NODE_SHARED)
         return property_has_one_row(node->shared->root);

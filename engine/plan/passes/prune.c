@@ -115,11 +115,8 @@ static Node *prune(Pruner *pruner, Node *node, bool shown)
 {
     if (!prune_node(pruner, node, shown))
         return prune(pruner, node->inputs.items[0], shown);
-    if (node->kind == NODE_AGGREGATE && node->columns.count + node->aggregates.count == 0) {
-        Node *row = node_new(pruner->arena, NODE_VALUES, NULL, NULL);
-        row->row_count = 1;
-        return row;
-    }
+    if (node->kind == NODE_AGGREGATE && node->columns.count + node->aggregates.count == 0)
+        return rewrite_one_row(pruner->arena);
     rewrite_visit(node, use_expr, pruner);
     for (int i = node->inputs.count - 1; i >= 0; i--)
         node->inputs.items[i] =

@@ -212,6 +212,13 @@ Node *rewrite_map(Arena *arena, Node *input, ColumnList columns, ExprList exprs)
     return map;
 }
 
+Node *rewrite_one_row(Arena *arena)
+{
+    Node *row = node_new(arena, NODE_VALUES, NULL, NULL);
+    row->row_count = 1;
+    return row;
+}
+
 Node *rewrite_nulls(Arena *arena, Node *input, ColumnList columns)
 {
     Node *map = node_new(arena, NODE_MAP, input, NULL);

@@ -52,6 +52,8 @@ ExprList rewrite_concat(Arena *arena, ExprList first, ExprList second);
 /* Both return `input` itself if there is nothing to do. */
 Node *rewrite_filter(Arena *arena, Node *input, ExprList conditions);
 Node *rewrite_map(Arena *arena, Node *input, ColumnList columns, ExprList exprs);
+/* One row of no columns. */
+Node *rewrite_one_row(Arena *arena);
 /* A MAP that defines `columns` as NULL. */
 Node *rewrite_nulls(Arena *arena, Node *input, ColumnList columns);
 Node *rewrite_join(Arena *arena, JoinKind kind, Node *left, Node *right, ExprList conditions);
