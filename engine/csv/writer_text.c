@@ -11,13 +11,6 @@ enum { PIECE_BYTES = 4 << 10, MAX_ESCAPE_BYTES = sizeof "\\u0000" };
 /* Writes the character at `*at`, advances past it, and returns the end of what it wrote. */
 typedef char *Escape(const char **at, char *out);
 
-static char *escape_quoted(const char **at, char *out)
-{
-    char byte = *(*at)++;
-    out[0] = out[1] = byte;
-    return out + 1 + (byte == '"');
-}
-
 static char *escape_control(gunichar character, char *out)
 {
     switch (character) {
@@ -72,14 +65,12 @@ static char *escape_for_terminal(const char **at, char *out)
 /* Blank text needs them too: a reader would take it for NULL, or a line of it for no row. */
 static bool needs_quotes(Text text, char separator)
 {
-    bool blank = true;
-    for (int64_t i = 0; i < text.length; i++) {
-        char byte = text.bytes[i];
-        if (byte == separator || byte == '"' || byte == '\n' || byte == '\r')
-            return true;
-        blank &= byte == ' ' || byte == '\t';
-    }
-    return blank;
+    size_t length = (size_t)text.length, blanks = 0;
+    while (blanks < length && (text.bytes[blanks] == ' ' || text.bytes[blanks] == '\t'))
+        blanks++;
+    return blanks == length || memchr(text.bytes, separator, length) ||
+           memchr(text.bytes, '"', length) || memchr(text.bytes, '\n', length) ||
+           memchr(text.bytes, '\r', length);
 }
 
 static bool add_mark(MemAccount *account, char mark, WriterBuffer *buffer, GError **error)
@@ -108,6 +99,21 @@ G_ALWAYS_INLINE static inline bool add_escaped(MemAccount *account, Text text, E
     return true;
 }
 
+static bool add_doubling_quotes(MemAccount *account, Text text, WriterBuffer *buffer,
+                                GError **error)
+{
+    while (text.length > 0) {
+        const char *quote = memchr(text.bytes, '"', (size_t)text.length);
+        int64_t length = quote ? quote + 1 - text.bytes : text.length;
+        if (!writer_buffer_reserve(buffer, account, (size_t)length + 1, error))
+            return false;
+        *(char *)mempcpy(buffer->bytes + buffer->length, text.bytes, (size_t)length) = '"';
+        buffer->length += (size_t)length + (quote != NULL);
+        text = (Text){text.bytes + length, text.length - length};
+    }
+    return true;
+}
+
 static bool add_field(const WriterSpec *spec, MemAccount *account, Text text, WriterBuffer *buffer,
                       GError **error)
 {
@@ -115,7 +121,7 @@ static bool add_field(const WriterSpec *spec, MemAccount *account, Text text, Wr
     bool defused = spec->escape_formulas && text.length > 0 && starts_formula(text.bytes[0]);
     return (!quoted || add_mark(account, '"', buffer, error)) &&
            (!defused || add_mark(account, '\'', buffer, error)) &&
-           add_escaped(account, text, escape_quoted, buffer, error) &&
+           add_doubling_quotes(account, text, buffer, error) &&
            (!quoted || add_mark(account, '"', buffer, error));
 }
 
