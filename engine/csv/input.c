@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <isa-l/igzip_lib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 #include <zstd.h>
 
 enum { STAGE_BYTES = 64 << 10, LONGEST_CHARACTER = 16 };
@@ -17,12 +17,18 @@ typedef struct {
     size_t begin, end;
 } Stage;
 
+typedef struct {
+    struct inflate_state state;
+    struct isal_gzip_header header; /* isal_inflate would forget one that two reads share */
+    bool started, in_header;
+} Gzip;
+
 struct CsvInput {
     const CsvSource *source;
     int fd;
     int64_t position;
     Stage packed, foreign, ready;
-    z_stream gzip;
+    Gzip *gzip;
     ZSTD_DStream *zstd;
     bool inside_member; /* so the file must not end here */
     iconv_t converter;
@@ -67,29 +73,46 @@ static int64_t read_file(CsvInput *input, char *out, size_t wanted, GError **err
 
 /* Both unpackers take what they can of `packed`, and return why they failed, or NULL. */
 
+static const char *gzip_fault(int status)
+{
+    if (status == ISAL_INCORRECT_CHECKSUM)
+        return "its checksum is wrong";
+    if (status == ISAL_INVALID_WRAPPER || status == ISAL_UNSUPPORTED_METHOD)
+        return "it is not in gzip's format";
+    return status < 0 ? "a block cannot be decoded" : NULL;
+}
+
 static const char *unpack_gzip(CsvInput *input, char *out, size_t wanted, size_t *made)
 {
+    enum { FIRST_MAGIC_BYTE = 0x1f };
     Stage *packed = &input->packed;
-    z_stream *stream = &input->gzip;
+    Gzip *gzip = input->gzip;
+    struct inflate_state *state = &gzip->state;
     if (!input->inside_member) {
         /* Tapes and some archivers pad the last member with zeroes. */
-        while (stream->total_in && packed->begin < packed->end && !packed->bytes[packed->begin])
+        while (gzip->started && packed->begin < packed->end && !packed->bytes[packed->begin])
             packed->begin++;
         if (packed->begin == packed->end)
             return NULL;
-        inflateReset(stream);
+        if (packed->bytes[packed->begin] != FIRST_MAGIC_BYTE)
+            return gzip_fault(ISAL_INVALID_WRAPPER);
+        isal_inflate_init(state);
+        state->crc_flag = ISAL_GZIP_NO_HDR_VER;
+        gzip->header = (struct isal_gzip_header){0};
+        gzip->started = gzip->in_header = true;
     }
-    stream->next_in = (Bytef *)packed->bytes + packed->begin;
-    stream->avail_in = (uInt)(packed->end - packed->begin);
-    stream->next_out = (Bytef *)out;
-    stream->avail_out = (uInt)wanted;
-    int status = inflate(stream, Z_NO_FLUSH);
-    packed->begin = packed->end - stream->avail_in;
-    *made = wanted - stream->avail_out;
-    input->inside_member = status != Z_STREAM_END;
-    if (status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR)
-        return NULL;
-    return stream->msg ? stream->msg : zError(status);
+    state->next_in = (uint8_t *)packed->bytes + packed->begin;
+    state->avail_in = (uint32_t)(packed->end - packed->begin);
+    state->next_out = (uint8_t *)out;
+    state->avail_out = (uint32_t)wanted;
+    int status = gzip->in_header ? isal_read_gzip_header(state, &gzip->header) : ISAL_DECOMP_OK;
+    gzip->in_header = status != ISAL_DECOMP_OK;
+    if (!gzip->in_header)
+        status = isal_inflate(state);
+    packed->begin = packed->end - state->avail_in;
+    *made = wanted - state->avail_out;
+    input->inside_member = state->block_state != ISAL_BLOCK_FINISH;
+    return gzip_fault(status);
 }
 
 static const char *unpack_zstd(CsvInput *input, char *out, size_t wanted, size_t *made)
@@ -227,12 +250,10 @@ int64_t csv_input_position(const CsvInput *input)
 
 static bool start_stages(CsvInput *input, GError **error)
 {
-    enum { GZIP_WINDOW = 16 + MAX_WBITS };
     const CsvSource *source = input->source;
-    if (source->compression == COMPRESSION_ZSTD)
-        input->zstd = ZSTD_createDStream();
-    if ((source->compression == COMPRESSION_ZSTD && !input->zstd) ||
-        (source->compression == COMPRESSION_GZIP && inflateInit2(&input->gzip, GZIP_WINDOW)))
+    if (source->compression == COMPRESSION_GZIP)
+        input->gzip = g_new0(Gzip, 1);
+    if (source->compression == COMPRESSION_ZSTD && !(input->zstd = ZSTD_createDStream()))
         return error_set(error, ERROR_MEMORY, "no memory to decompress %s", source->label);
     const char *encoding = source->settings->encoding;
     if (!encoding)
@@ -261,7 +282,7 @@ void csv_input_close(CsvInput *input)
     if (input->converts)
         iconv_close(input->converter);
     ZSTD_freeDStream(input->zstd);
-    inflateEnd(&input->gzip);
+    g_free(input->gzip);
     g_free(input->packed.bytes);
     g_free(input->foreign.bytes);
     g_free(input->ready.bytes);

@@ -9,7 +9,7 @@ task=$1
 
 build_packages=(gcc g++ pkg-config fuse3 clang-19 lld-19 llvm-19-dev libfuse3-dev libglib2.0-dev
     libinih-dev libpg-query-dev libprotobuf-c-dev zlib1g-dev libzstd-dev liblz4-dev libxxhash-dev
-    libpcre2-dev)
+    libisal-dev libpcre2-dev)
 declare -A task_packages=(
     [build]=''
     [deb]='dpkg-dev'

@@ -179,6 +179,46 @@ static void test_packed_and_converted(void)
     ASSERT_FAILS(rig, "plain", "plain.csv.gz: the compressed data is corrupt");
 }
 
+/* The file is read 64 KiB at a time. Zeroes put each byte of a member, in turn, first in a read. */
+static void test_gzip_across_reads(void)
+{
+    enum { READ_BYTES = 64 << 10, HEADER_BYTES = 10, FLAGS_AT = 3, EXTRA_NAME_COMMENT = 0x1c };
+    static const char fields[] = "\2\0xyname\0comment";
+    g_autoptr(Rig) rig = rig_new(NULL);
+    g_autoptr(GString) member = g_string_new(NULL);
+    add_gzip_member(member, "2\n3\n", 4);
+    member->str[FLAGS_AT] = EXTRA_NAME_COMMENT;
+    g_string_insert_len(member, HEADER_BYTES, fields, sizeof fields);
+    for (size_t split = 0; split <= member->len; split++) {
+        g_autoptr(GString) file = g_string_new(NULL);
+        add_gzip_member(file, "n\n1\n", 4);
+        while (file->len < READ_BYTES - split)
+            g_string_append_c(file, '\0');
+        g_string_append_len(file, member->str, (gssize)member->len);
+        add_gzip_member(file, "4\n", 2);
+        rig_write_bytes(rig, "t.csv.gz", file->str, file->len);
+        ASSERT_SHOWS(rig, "t", "n integer: 1 2 3 4\n");
+    }
+}
+
+static void test_gzip_damage(void)
+{
+    enum { HEADER_BYTES = 10 };
+    g_autoptr(Rig) rig = rig_new(NULL);
+    g_autoptr(GString) file = g_string_new(NULL);
+    add_gzip_member(file, "n\n1\n22\n22\n22\n22\n", 16);
+    for (size_t at = 1; at < file->len; at++) {
+        rig_write_bytes(rig, "short.csv.gz", file->str, at);
+        ASSERT_FAILS(rig, "short", "the compressed data is cut short");
+        if (at < HEADER_BYTES)
+            continue;
+        file->str[at] ^= 1;
+        rig_write_bytes(rig, "changed.csv.gz", file->str, file->len);
+        ASSERT_FAILS(rig, "changed", "the compressed data is");
+        file->str[at] ^= 1;
+    }
+}
+
 static void test_statistics(void)
 {
     enum { ROWS = 100000 };
@@ -246,5 +286,7 @@ int main(int argc, char **argv)
     g_test_add_func("/store/packed and converted", test_packed_and_converted);
     g_test_add_func("/store/statistics", test_statistics);
     g_test_add_func("/store/limits", test_limits);
+    g_test_add_func("/store/gzip across reads", test_gzip_across_reads);
+    g_test_add_func("/store/gzip damage", test_gzip_damage);
     return g_test_run();
 }
