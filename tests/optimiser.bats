@@ -151,3 +151,36 @@ removes() {
         contains "$output" engine.timeout
     done
 }
+
+@test "a join by a range gets a key" {
+    brings bands 'select count(*) from sales join shops on sale between shops.shop and rent' 'inner hash join'
+}
+
+@test "a median sorts each value once" {
+    brings tally 'select median(units) from sales' 'aggregate by units'
+}
+
+@test "the arms of a union are grouped before they are stored" {
+    brings group_arms 'select k, count(*) from (select units as k from sales union all select kind from items) group by k' \
+        'aggregate by units'
+}
+
+@test "a total over a whole partition stores no rows" {
+    removes join_totals 'select sale / sum(sale) over (partition by units) from sales' 'window'
+}
+
+@test "a window sees only the partitions that a join wants" {
+    brings restrict 'select sum(n) from (select shop, rank() over (partition by shop order by item) as n from sales)
+        join shops using (shop) where rent < 30' 'window by shop in order of item scan sales \([a-z, ]*\) semi'
+}
+
+@test "a subquery that might have two rows still filters its own table" {
+    brings outer_joins 'select count(*) from sales join items using (item)
+        where kind = (select shop from shops where rent < 4)' 'scan items \([a-z, ]*\) inner hash join[^:]*: aggregate'
+}
+
+@test "a filter on a calendar is taken to ask for days that have rows" {
+    awk 'BEGIN { print "day,month"; for (n = -20000; n < 20000; n++) print n "," int(n / 40) }' > "$DATA/days.csv"
+    run -0 "$QUERYFS" explain "$DATA" -o "storage.dir=$STORAGE" 'select sale from sales join days on shop = day where month = 2'
+    [[ $output =~ 'on shop = day  [estimated '[345][0-9]{3}' rows' ]]
+}

@@ -92,6 +92,12 @@ Expr *expr_with_args(Arena *arena, const Expr *expr, Expr *const *args);
     expr_new(arena, kind, type, place, (int)(sizeof((Expr *[]){__VA_ARGS__}) / sizeof(Expr *)),    \
              (Expr *[]){__VA_ARGS__})
 
+/* Whether that argument is a condition of a CASE. */
+static inline bool expr_is_when(const Expr *expr, int index)
+{
+    return expr->kind == EXPR_CASE && index % 2 == 0 && index + 1 < expr->args.count;
+}
+
 /* The same computation, wherever it was written. */
 bool expr_equal(const Expr *a, const Expr *b);
 /* Adds the columns that `expr` reads to `columns`, unless they are there. */

@@ -41,6 +41,7 @@ typedef struct {
     RtFunc *call;
     bool can_fail;    /* may return RT_FAILED */
     bool can_be_null; /* may return RT_NULL */
+    bool keeps_order; /* a greater first argument never gives less */
     int64_t min, max; /* bounds of an exact result, where min < max */
 } RtFunction;
 

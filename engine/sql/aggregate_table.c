@@ -129,11 +129,12 @@ static Expr *number_in_order(Aggregation *aggregation, SortKeyList order)
                               (WindowCall){.kind = WINDOW_ROW_NUMBER});
 }
 
-static Expr *count_in_group(Aggregation *aggregation, ExprList keys, SortKeyList order, Expr *value)
+static Expr *over_group(Aggregation *aggregation, AggregateKind kind, ExprList keys,
+                        SortKeyList order, Expr *value)
 {
     return aggregation_helper(
         aggregation, keys, order,
-        (WindowCall){.kind = WINDOW_AGGREGATE, .aggregate = AGGREGATE_COUNT, .args = EXPRS(value)});
+        (WindowCall){.kind = WINDOW_AGGREGATE, .aggregate = kind, .args = EXPRS(value)});
 }
 
 /* The first argument, with its NULLs last, in WITHIN GROUP's direction. */
@@ -144,12 +145,17 @@ static SortKey by_value(const Aggregation *aggregation)
                      false};
 }
 
-static Expr *value_at(Aggregation *aggregation, Expr *number, Expr *wanted)
+/* The first or the last, in WITHIN GROUP's direction, of the values where `condition` holds. */
+static Expr *outermost(Aggregation *aggregation, bool last, Expr *condition)
 {
-    Site site = aggregation->site;
-    return PART(
-        aggregation, MAX,
-        make_if(site, compare(site, EXPR_EQUAL, number, wanted), aggregation->args.items[0], NULL));
+    return aggregation_part(
+        aggregation, last != by_value(aggregation).descending ? AGGREGATE_MAX : AGGREGATE_MIN,
+        EXPRS(make_if(aggregation->site, condition, aggregation->args.items[0], NULL)));
+}
+
+static Expr *value_at(Aggregation *aggregation, Expr *rank, Expr *place)
+{
+    return outermost(aggregation, true, compare(aggregation->site, EXPR_LESS_EQUAL, rank, place));
 }
 
 static Expr *fraction_of(const Aggregation *aggregation)
@@ -165,21 +171,22 @@ static Expr *fraction_of(const Aggregation *aggregation)
     return fraction;
 }
 
-/* The rows are numbered in order, and the one or two at the right place picked out. */
+/* The rows are ranked, and the one or two values at the right place picked out. */
 static Expr *percentile(Aggregation *aggregation, int variant)
 {
     Site site = aggregation->site;
     Expr *fraction = fraction_of(aggregation), *one = make_integer(site, 1);
     SortKey key = by_value(aggregation);
     SortKeyList order = {&key, 1};
-    Expr *number = number_in_order(aggregation, order),
-         *count = count_in_group(aggregation, (ExprList){0}, order, key.expr);
+    Expr *rank =
+        aggregation_helper(aggregation, (ExprList){0}, order, (WindowCall){.kind = WINDOW_RANK});
+    Expr *count = over_group(aggregation, AGGREGATE_COUNT, (ExprList){0}, order, key.expr);
     if (variant == DISCRETE)
-        return value_at(aggregation, number,
+        return value_at(aggregation, rank,
                         CALL(site, "greatest", one,
                              CALL(site, "ceil", arithmetic(site, EXPR_MULTIPLY, fraction, count))));
 
-    Expr *index = arithmetic(site, EXPR_SUBTRACT, number, one);
+    Expr *index = arithmetic(site, EXPR_SUBTRACT, rank, one);
     Expr *place =
         arithmetic(site, EXPR_MULTIPLY, fraction, arithmetic(site, EXPR_SUBTRACT, count, one));
     Expr *low = value_at(aggregation, index, CALL(site, "floor", place)),
@@ -195,13 +202,10 @@ static Expr *percentile(Aggregation *aggregation, int variant)
 /* Of the commonest values, the first in order. */
 static Expr *mode(Aggregation *aggregation, int variant G_GNUC_UNUSED)
 {
-    Site site = aggregation->site;
-    SortKey value = by_value(aggregation);
-    SortKey keys[] = {
-        {count_in_group(aggregation, EXPRS(value.expr), (SortKeyList){0}, value.expr), true, false},
-        value};
-    return value_at(aggregation, number_in_order(aggregation, (SortKeyList){keys, 2}),
-                    make_integer(site, 1));
+    Expr *value = by_value(aggregation).expr;
+    Expr *count = over_group(aggregation, AGGREGATE_COUNT, EXPRS(value), (SortKeyList){0}, value);
+    Expr *most = over_group(aggregation, AGGREGATE_MAX, (ExprList){0}, (SortKeyList){0}, count);
+    return outermost(aggregation, false, compare(aggregation->site, EXPR_EQUAL, count, most));
 }
 
 static Expr *first_or_last(Aggregation *aggregation, int kind)

@@ -12,7 +12,8 @@ static const RtFunction *const PARSE = RT_CHECKED(rt_parse);
 static const RtFunction *const WITHIN = RT_CHECKED(rt_within);
 static const RtFunction *const DOUBLE_TO_INTEGER = RT_CHECKED(rt_double_to_integer);
 static const RtFunction *const DOUBLE_TO_DECIMAL = RT_CHECKED(rt_double_to_decimal);
-static const RtFunction *const DATE_OF = RT(rt_date_of, .min = DATE_MIN, .max = DATE_MAX);
+static const RtFunction *const DATE_OF =
+    RT(rt_date_of, .keeps_order = true, .min = DATE_MIN, .max = DATE_MAX);
 
 Expr *literal_try(Site site, const Expr *literal, TypeKind kind)
 {

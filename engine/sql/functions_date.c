@@ -8,8 +8,9 @@
 #define MICROS_PER_HOUR (60 * MICROS_PER_MINUTE)
 
 static const RtFunction *const TIME_OF = RT(rt_time_of, .max = MICROS_PER_DAY - 1);
-static const RtFunction *const FLOOR_DIVIDE = RT(rt_floor_divide);
-static const RtFunction *const MONTH_START = RT(rt_month_start, .min = DATE_MIN, .max = DATE_MAX);
+static const RtFunction *const FLOOR_DIVIDE = RT(rt_floor_divide, .keeps_order = true);
+static const RtFunction *const MONTH_START =
+    RT(rt_month_start, .keeps_order = true, .min = DATE_MIN, .max = DATE_MAX);
 static const RtFunction *const MAKE_TIME =
     RT(rt_make_time, .can_fail = true, .max = MICROS_PER_DAY);
 static const RtFunction *const INTERVAL_MONTHS =
@@ -318,7 +319,7 @@ const Function DATE_FUNCTIONS[] = {
     {"extract date_part datepart", "tD", .build = extract},
     {"extract date_part datepart", "tT", .build = extract},
     {"extract date_part datepart", "tI", .build = extract},
-    {"year", "D", TYPE_INTEGER, .runtime = RT_FROM_1(rt_year, 9999)},
+    {"year", "D", TYPE_INTEGER, .runtime = RT(rt_year, .keeps_order = true, .min = 1, .max = 9999)},
     {"year", "I", .build = named_field},
     {"quarter", "D", .build = quarter},
     {"month", "D", TYPE_INTEGER, .runtime = RT_FROM_1(rt_month, 12)},

@@ -95,6 +95,9 @@ class Queries(Expressions):
         kind = "int" if "int" in kinds and self.chance(0.65) else self.rng.choice(sorted(kinds))
         if self.chance(0.6):
             left, right = (likely_to_match(values, kind) for values in (left, right))
+        if self.chance(0.08):
+            points, ranges = self.rng.sample([left, right], 2)
+            return f"({self.column(kind, points)} between {self.column(kind, ranges)} and {self.column(kind, ranges)})"
         operator = "=" if self.chance(0.75) else self.fill(COMPARE, Scope([]))
         if self.chance(0.07):
             operator = "is not distinct from"

@@ -1,6 +1,8 @@
 /* Estimates the values of expressions, and from those the shares of rows that conditions keep. */
 #include "engine/plan/passes/estimate.h"
 
+#include "engine/plan/passes/evaluate.h"
+
 #include <math.h>
 
 /* Shares of rows kept, where statistics say nothing. */
@@ -141,6 +143,41 @@ static bool find_value(const Node *node, const Column *column, ValueEstimate *va
     return true;
 }
 
+/* Whether it is an exact value that rises with its first argument, given the second. */
+static bool keeps_order(const Expr *expr)
+{
+    Expr **args = expr->args.items;
+    bool has_constant =
+        expr->args.count == 2 && args[1]->kind == EXPR_CONSTANT && !args[1]->constant.null;
+    if (!type_is_exact(expr->type) || !(has_constant || expr->args.count == 1) ||
+        !type_is_exact(args[0]->type))
+        return false;
+    return expr->kind == EXPR_CALL
+               ? expr->function->keeps_order
+               : expr->kind == EXPR_CAST || (expr->kind >= EXPR_ADD && expr->kind <= EXPR_DIVIDE);
+}
+
+/* Takes the range of the first argument to that of `expr`, or else leaves it unknown. */
+static void compute_range(const Expr *expr, ValueEstimate *value)
+{
+    double ends[] = {value->min, value->max};
+    value->min = value->max = 0;
+    if (ends[0] >= ends[1] || fmax(-ends[0], ends[1]) >= (double)INT64_MAX || !keeps_order(expr))
+        return;
+    Datum args[] = {{0}, expr->args.items[expr->args.count - 1]->constant.as};
+    for (int i = 0; i < 2; i++) {
+        Value result;
+        args[0].exact = (Int128)ends[i];
+        if (!evaluate_with(NULL, expr, args, &result) || result.null)
+            return;
+        ends[i] = (double)result.as.exact;
+    }
+    value->min = fmin(ends[0], ends[1]);
+    value->max = fmax(ends[0], ends[1]);
+    value->domain = fmin(value->domain, value->max - value->min + 1);
+    value->is_even = value->domain >= EVEN_DENSITY * (value->max - value->min);
+}
+
 static ValueEstimate value_in(Scope scope, const Expr *expr)
 {
     double rows = scope.only ? scope.only->domain : 1;
@@ -155,15 +192,17 @@ static ValueEstimate value_in(Scope scope, const Expr *expr)
     }
     const Expr *variable = NULL;
     int variables = 0;
-    ARRAY_EACH (arg, expr->args) {
-        if ((*arg)->kind != EXPR_CONSTANT) {
-            variable = *arg;
+    for (int i = 0; i < expr->args.count; i++) {
+        if (expr->args.items[i]->kind != EXPR_CONSTANT && !expr_is_when(expr, i)) {
+            variable = expr->args.items[i];
             variables++;
         }
     }
     if (variables == 1)
         value = value_in(scope, variable);
-    value.min = value.max = 0;
+    if (variables == 0 && expr->kind == EXPR_CASE)
+        value.domain = (expr->args.count + 1) / 2.0;
+    compute_range(expr, &value);
     if (expr->type.kind == TYPE_BOOLEAN)
         value.domain = 2;
     if (expr->kind == EXPR_CALL && expr->function->min < expr->function->max)

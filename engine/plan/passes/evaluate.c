@@ -5,11 +5,6 @@
 
 enum { MAX_SCRATCH_BYTES = 4096, MAX_ASKINGS = 16 };
 
-static Datum argument(const Expr *expr, int index)
-{
-    return expr->args.items[index]->constant.as;
-}
-
 static bool compute_real(ExprKind kind, double a, double b, double *result)
 {
     if (kind == EXPR_DIVIDE && b == 0)
@@ -51,9 +46,9 @@ static bool compute_cast(Type from, Type to, Int128 value, Datum *result)
     return true;
 }
 
-static bool compare(const Expr *expr, int index)
+static bool compare(const Expr *expr, Datum a, Datum b)
 {
-    int order = datum_compare(expr->args.items[0]->type, argument(expr, 0), argument(expr, index));
+    int order = datum_compare(expr->args.items[0]->type, a, b);
     switch (expr->kind) {
     case EXPR_NOT_EQUAL:
         return order != 0;
@@ -76,11 +71,8 @@ static bool is_still_quick(void *askings)
     return ++*(int *)askings <= MAX_ASKINGS;
 }
 
-static bool call(Arena *arena, const Expr *expr, Value *result)
+static bool call(Arena *arena, const Expr *expr, const Datum *args, Value *result)
 {
-    Datum *args = ARENA_ARRAY(arena, Datum, expr->args.count);
-    for (int i = 0; i < expr->args.count; i++)
-        args[i] = argument(expr, i);
     char scratch[MAX_SCRATCH_BYTES];
     RtContext context = {.scratch = scratch,
                          .scratch_size = sizeof scratch,
@@ -96,29 +88,37 @@ static bool call(Arena *arena, const Expr *expr, Value *result)
     return status == RT_OK || status == RT_NULL || (status == RT_FAILED && expr->lenient);
 }
 
-static bool compute(const Expr *expr, Datum *result)
+static bool compute(const Expr *expr, const Datum *args, Datum *result)
 {
     if (expr->kind == EXPR_CAST)
-        return compute_cast(expr->args.items[0]->type, expr->type, argument(expr, 0).exact, result);
+        return compute_cast(expr->args.items[0]->type, expr->type, args[0].exact, result);
     if (expr->kind > EXPR_REMAINDER) {
         for (int i = 1; i < expr->args.count; i++)
-            result->exact |= compare(expr, i);
+            result->exact |= compare(expr, args[0], args[i]);
         return true;
     }
-    Datum a = argument(expr, 0), b = argument(expr, 1);
+    Datum a = args[0], b = args[1];
     return expr->type.kind == TYPE_DOUBLE
                ? compute_real(expr->kind, a.real, b.real, &result->real)
                : compute_exact(expr->kind, a.exact, b.exact, &result->exact);
 }
 
-bool evaluate_constant(Arena *arena, const Expr *expr, Value *result)
+bool evaluate_with(Arena *arena, const Expr *expr, const Datum *args, Value *result)
 {
     *result = (Value){0};
     if (expr->kind == EXPR_CALL)
-        return call(arena, expr, result);
-    if (!compute(expr, &result->as))
+        return call(arena, expr, args, result);
+    if (!compute(expr, args, &result->as))
         return false;
     Range range = type_range(expr->type);
     return !type_is_exact(expr->type) ||
            (result->as.exact >= range.min && result->as.exact <= range.max);
+}
+
+bool evaluate_constant(Arena *arena, const Expr *expr, Value *result)
+{
+    Datum *args = ARENA_ARRAY(arena, Datum, expr->args.count);
+    for (int i = 0; i < expr->args.count; i++)
+        args[i] = expr->args.items[i]->constant.as;
+    return evaluate_with(arena, expr, args, result);
 }

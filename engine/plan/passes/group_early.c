@@ -8,96 +8,100 @@
 #include "engine/plan/passes/pass.h"
 #include "engine/plan/passes/stages.h"
 
+static bool can_compute_early(const Expr *expr, const Node *join, const IdentityMap *side)
+{
+    return property_reads_only(expr, side) && !property_can_fail(expr) &&
+           (join->join != JOIN_LEFT || property_is_null_with(expr, side));
+}
+
 static bool can_group_side(const Node *aggregate, const Node *join, const IdentityMap *side)
 {
-    ARRAY_EACH (call, aggregate->aggregates) {
-        if (!stages_can_split(call))
-            return false;
+    ARRAY_EACH (call, aggregate->aggregates)
         ARRAY_EACH (arg, call->args)
-            if (!property_reads_only(*arg, side) || property_can_fail(*arg) ||
-                (join->join == JOIN_LEFT && !property_is_null_with(*arg, side)))
+            if (!can_compute_early(*arg, join, side))
                 return false;
-    }
     return true;
 }
 
-static bool pays(const Optimiser *optimiser, const Node *join, int side, const Node *early)
+/* Beyond COST_GROUP, which is for one narrow key. */
+static double cost_of_keys(ExprList keys)
 {
+    double cost = MAX(keys.count - 1, 0) * COST_GROUP / 2;
+    ARRAY_EACH (key, keys)
+        if ((*key)->column && (*key)->column->origin &&
+            form_is_plain_text(&(*key)->column->origin->form))
+            cost += COST_BUILD;
+    return cost;
+}
+
+static bool pays(const Optimiser *optimiser, const Node *aggregate, int side, const Node *early)
+{
+    const Node *join = aggregate->inputs.items[0];
     double rows = join->inputs.items[side]->estimated_rows, groups = early->estimated_rows;
     double stored = side == 1 ? rows * COST_BUILD : 0;
-    double saving =
-        (1 - groups / rows) * (stored + join->estimated_rows * (COST_MATCH + COST_GROUP));
-    return optimiser_is_worthwhile(optimiser, saving, rows * COST_GROUP + groups * COST_BUILD);
+    double saving = (1 - groups / rows) *
+                    (stored + join->estimated_rows *
+                                  (COST_MATCH + COST_GROUP + cost_of_keys(aggregate->exprs)));
+    return optimiser_is_worthwhile(
+        optimiser, saving, rows * (COST_GROUP + cost_of_keys(early->exprs)) + groups * COST_BUILD);
 }
 
-/* The grouping of one side, as yet with no calls, or NULL. `keys` receives what it groups by. */
-static Node *plan_side(const Optimiser *optimiser, const Node *aggregate, const Node *join,
-                       int side, ColumnList *keys)
+/* Groups one side of the join below `aggregate` by what is read of it, and makes `aggregate` read
+ * the groups. `renaming` receives what the join must read. */
+static Node *group_side(Arena *arena, Node *aggregate, int side, const IdentityMap *columns,
+                        IdentityMap *renaming)
+{
+    const Node *join = aggregate->inputs.items[0];
+    Node *early = node_new(arena, NODE_AGGREGATE, join->inputs.items[side], NULL);
+    ColumnList read = {0};
+    ARRAY_EACH (condition, join->conditions)
+        expr_add_columns(arena, *condition, &read);
+    ARRAY_EACH (key, aggregate->exprs) {
+        if (can_compute_early(*key, join, columns) && property_reads(*key, columns))
+            *key = expr_column(arena, rewrite_group_by(arena, early, *key));
+        else
+            expr_add_columns(arena, *key, &read);
+    }
+    ARRAY_EACH (column, read)
+        if (identity_get(columns, *column))
+            identity_put(
+                arena, renaming, *column,
+                expr_column(arena, rewrite_group_by(arena, early, expr_column(arena, *column))));
+    estimate_node(arena, early);
+    return early;
+}
+
+/* Returns what takes the place of `original`, or NULL. */
+static Node *try_side(const Optimiser *optimiser, const Node *original, int side)
 {
     Arena *arena = optimiser->arena;
-    Node *input = join->inputs.items[side];
-    IdentityMap columns = identity_set(arena, node_columns(arena, input));
+    Node *join = original->inputs.items[0], *aggregate = rewrite_copy(arena, original);
+    IdentityMap columns = identity_set(arena, node_columns(arena, join->inputs.items[side])),
+                renaming = {0};
     if (!can_group_side(aggregate, join, &columns))
         return NULL;
-    ColumnList read = {0};
-    ExprList readers = rewrite_concat(arena, join->conditions, aggregate->exprs);
-    ARRAY_EACH (reader, readers)
-        expr_add_columns(arena, *reader, &read);
-    Node *early = node_new(arena, NODE_AGGREGATE, input, NULL);
-    *keys = (ColumnList){0};
-    ARRAY_EACH (column, read) {
-        if (identity_get(&columns, *column)) {
-            ARRAY_PUSH(arena, *keys, *column);
-            rewrite_group_by(arena, early, expr_column(arena, *column));
-        }
-    }
-    estimate_node(arena, early);
-    return keys->count > 0 && pays(optimiser, join, side, early) ? early : NULL;
-}
-
-/* A copy of `aggregate` that reads what lies below the MAPs under it. */
-static Node *without_maps(Arena *arena, const Node *aggregate)
-{
-    Node *copy = rewrite_copy(arena, aggregate), **input = &copy->inputs.items[0];
-    for (double growth = 1; (*input)->kind == NODE_MAP; *input = (*input)->inputs.items[0]) {
-        growth *= rewrite_growth(*input);
-        if (growth > REWRITE_MAX_SIZE)
-            break;
-        IdentityMap definitions = rewrite_definitions(arena, *input);
-        rewrite_substitute_node(arena, copy, &definitions);
-    }
-    return copy;
-}
-
-static Node *split_grouping(Arena *arena, Node *aggregate, Node *early, ColumnList keys)
-{
-    Node *map = node_new(arena, NODE_MAP, aggregate, NULL);
-    AggregateList calls = aggregate->aggregates;
-    aggregate->aggregates = (AggregateList){0};
-    ARRAY_EACH (call, calls)
-        stages_split(arena, *call, early, aggregate, map);
-    IdentityMap renaming = rewrite_renaming(arena, keys, early->columns);
+    Node *early = group_side(arena, aggregate, side, &columns, &renaming);
+    if (early->columns.count == 0 || !pays(optimiser, original, side, early))
+        return NULL;
+    join->inputs.items[side] = early;
+    Node *top = stages_split_all(arena, early, aggregate);
     rewrite_substitute_node(arena, aggregate, &renaming);
-    rewrite_substitute_node(arena, aggregate->inputs.items[0], &renaming);
-    return map->columns.count ? map : aggregate;
+    rewrite_substitute_node(arena, join, &renaming);
+    return optimiser_reorder(optimiser, top, false);
 }
 
 static Node *group_early(const Optimiser *optimiser, Node *node)
 {
     Arena *arena = optimiser->arena;
-    if (node->kind != NODE_AGGREGATE)
+    if (node->kind != NODE_AGGREGATE || !stages_can_split_all(node))
         return node;
-    Node *aggregate = without_maps(arena, node), *join = aggregate->inputs.items[0];
+    Node *aggregate = rewrite_without_maps(arena, node), *join = aggregate->inputs.items[0];
     if (join->kind != NODE_JOIN || join->join > JOIN_LEFT)
         return node;
     for (int side = 1; side >= (join->join == JOIN_LEFT); side--) {
-        ColumnList keys;
-        Node *early = plan_side(optimiser, aggregate, join, side, &keys);
-        if (early) {
-            join->inputs.items[side] = early;
-            return optimiser_reorder(optimiser, split_grouping(arena, aggregate, early, keys),
-                                     false);
-        }
+        Node *grouped = try_side(optimiser, aggregate, side);
+        if (grouped)
+            return grouped;
     }
     return node;
 }

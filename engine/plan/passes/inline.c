@@ -4,25 +4,6 @@
  * costs less to do again than to store. */
 #include "engine/plan/passes/pass.h"
 
-enum { MAX_COPIED_NODES = 8 };
-
-static bool has_call(Expr **slot, G_GNUC_UNUSED void *context)
-{
-    ARRAY_EACH (arg, (*slot)->args)
-        if (has_call(arg, NULL))
-            return true;
-    return (*slot)->kind == EXPR_CALL;
-}
-
-static bool is_cheap(const Node *node)
-{
-    for (int i = 0; i < MAX_COPIED_NODES; i++, node = node->inputs.items[0])
-        if ((node->kind != NODE_MAP && node->kind != NODE_FILTER) ||
-            rewrite_visit(node, has_call, NULL))
-            return node->kind == NODE_SCAN;
-    return false;
-}
-
 static Node *copy_tree(Arena *arena, const Node *node)
 {
     Node *copy = rewrite_copy(arena, node);
@@ -35,7 +16,7 @@ static Node *inline_reader(const Optimiser *optimiser, Node *reader)
 {
     Arena *arena = optimiser->arena;
     const SharedPlan *shared = reader->shared;
-    if (reader->kind != NODE_SHARED || (shared->readers > 1 && !is_cheap(shared->root)))
+    if (reader->kind != NODE_SHARED || (shared->readers > 1 && !property_is_cheap(shared->root)))
         return reader;
     Node *root = shared->root;
     IdentityMap renaming = {0};

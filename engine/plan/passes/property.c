@@ -311,6 +311,25 @@ bool property_matches_once(Arena *arena, const Node *join)
     return matches_once(arena, join, 1, 0);
 }
 
+enum { MAX_COPIED_NODES = 8 };
+
+static bool has_call(Expr **slot, G_GNUC_UNUSED void *context)
+{
+    ARRAY_EACH (arg, (*slot)->args)
+        if (has_call(arg, NULL))
+            return true;
+    return (*slot)->kind == EXPR_CALL;
+}
+
+bool property_is_cheap(const Node *node)
+{
+    for (int i = 0; i < MAX_COPIED_NODES; i++, node = node->inputs.items[0])
+        if ((node->kind != NODE_MAP && node->kind != NODE_FILTER) ||
+            rewrite_visit(node, has_call, NULL))
+            return node->kind == NODE_SCAN;
+    return false;
+}
+
 bool property_is_total(const Node *node)
 {
     return node->kind == NODE_AGGREGATE && node->columns.count == 0;

@@ -42,6 +42,8 @@ bool property_rejects_nulls(const Expr *condition, const IdentityMap *columns);
 bool property_is_unique(Arena *arena, const Node *node, ColumnList keys);
 /* Whether no left row can match two right rows. */
 bool property_matches_once(Arena *arena, const Node *join);
+/* Whether it only scans a table and does a little arithmetic. */
+bool property_is_cheap(const Node *node);
 /* Whether it is an AGGREGATE with no keys, which has a row even if its input has none. */
 bool property_is_total(const Node *node);
 bool property_has_one_row(const Node *node);

@@ -1,6 +1,6 @@
 /* Where a join has few keys on one side, keeps only the rows with those keys from the other side's
- * costly work: a grouping by them, or a table that the join must build although it is the larger.
- * The small side is shared, and restricts the other through a semi join.
+ * costly work: a grouping or a window by them, or a table that the join must build although it is
+ * the larger. The small side is shared, and restricts the other through a semi join.
  *
  * Preconditions: nodes are estimated; rows with no match are of no account to the join; the keys
  * cannot fail; and it saves clearly more than it costs. */
@@ -81,6 +81,33 @@ static bool restrict_grouping(const Optimiser *optimiser, Node *join, int side)
     return true;
 }
 
+/* The keys must part every window from the join down to the rows that are restricted. */
+static bool restrict_windows(const Optimiser *optimiser, Node *join, int side)
+{
+    Arena *arena = optimiser->arena;
+    Restriction restriction = {.join = join, .small = &join->inputs.items[!side]};
+    Node *window = property_below_row_nodes(join->inputs.items[side]);
+    for (; window->kind == NODE_WINDOW; window = property_below_row_nodes(*restriction.target)) {
+        IdentityMap keys = {0};
+        ARRAY_EACH (key, window->exprs)
+            if ((*key)->column &&
+                (!restriction.target || identity_get(&restriction.keys, (*key)->column)))
+                identity_put(arena, &keys, (*key)->column, *key);
+        if (keys.count == 0)
+            break;
+        restriction.keys = keys;
+        restriction.target = &window->inputs.items[0];
+        restriction.work += window->estimated_rows * (window->order.count ? COST_SORT : COST_BUILD);
+        restriction.order_shows = property_shows_order(window, 0, false);
+    }
+    return restriction.target && apply(optimiser, &restriction);
+}
+
+static bool restrict_side(const Optimiser *optimiser, Node *join, int side)
+{
+    return restrict_grouping(optimiser, join, side) || restrict_windows(optimiser, join, side);
+}
+
 static void restrict_table(const Optimiser *optimiser, Node *join)
 {
     Node **sides = join->inputs.items;
@@ -97,8 +124,8 @@ static Node *restrict_join(const Optimiser *optimiser, Node *join)
     if (join->kind != NODE_JOIN || join->join == JOIN_FULL)
         return join;
     bool needs_match = join->join == JOIN_INNER || join->join == JOIN_SEMI;
-    if (!restrict_grouping(optimiser, join, 1) &&
-        !(needs_match && restrict_grouping(optimiser, join, 0)) && !join->build_left &&
+    if (!restrict_side(optimiser, join, 1) && !(needs_match && restrict_side(optimiser, join, 0)) &&
+        !join->build_left &&
         join->inputs.items[1]->estimated_rows > join->inputs.items[0]->estimated_rows)
         restrict_table(optimiser, join);
     return join;

@@ -120,6 +120,11 @@ Expr *rewrite_not(Arena *arena, Expr *condition)
     return EXPR_NEW(arena, EXPR_NOT, REWRITE_BOOLEAN, condition->place, condition);
 }
 
+Expr *rewrite_is_null(Arena *arena, Expr *value)
+{
+    return EXPR_NEW(arena, EXPR_IS_NULL, REWRITE_BOOLEAN, value->place, value);
+}
+
 Expr *rewrite_is_true(Arena *arena, Expr *condition)
 {
     return rewrite_compare(arena, EXPR_COALESCE, condition, expr_boolean(arena, false));
@@ -328,6 +333,19 @@ Node *rewrite_copy(Arena *arena, const Node *node)
         copy->sources = ARENA_ARRAY(arena, ColumnList, node->inputs.count);
         for (int i = 0; i < node->inputs.count; i++)
             copy->sources[i] = rewrite_copy_columns(arena, node->sources[i]);
+    }
+    return copy;
+}
+
+Node *rewrite_without_maps(Arena *arena, const Node *node)
+{
+    Node *copy = rewrite_copy(arena, node), **input = &copy->inputs.items[0];
+    for (double growth = 1; (*input)->kind == NODE_MAP; *input = (*input)->inputs.items[0]) {
+        growth *= rewrite_growth(*input);
+        if (growth > REWRITE_MAX_SIZE)
+            break;
+        IdentityMap definitions = rewrite_definitions(arena, *input);
+        rewrite_substitute_node(arena, copy, &definitions);
     }
     return copy;
 }

@@ -34,6 +34,7 @@ bool rewrite_visit(const Node *node, ExprVisit *visit, void *context);
 
 Expr *rewrite_compare(Arena *arena, ExprKind kind, Expr *a, Expr *b);
 Expr *rewrite_not(Arena *arena, Expr *condition);
+Expr *rewrite_is_null(Arena *arena, Expr *value);
 /* `condition`, with false in place of NULL. */
 Expr *rewrite_is_true(Arena *arena, Expr *condition);
 /* `value` where the condition is true, and NULL elsewhere. */
@@ -71,6 +72,8 @@ Node *rewrite_restore_counts(Arena *arena, Node *aggregate, Node *input);
 
 /* A copy of one node, with lists of its own but the same inputs and columns. */
 Node *rewrite_copy(Arena *arena, const Node *node);
+/* A copy of an AGGREGATE that reads what lies below the MAPs under it. */
+Node *rewrite_without_maps(Arena *arena, const Node *node);
 /* Gives the columns that `node` offers new identities, in its whole tree. Returns them, in the
  * order of node_columns. */
 ColumnList rewrite_rename(Arena *arena, Node *node);

@@ -52,10 +52,8 @@ bool simplify_is_never_null(const Knowledge *known, const Expr *expr)
     if (expr->kind == EXPR_CALL && (expr->function->can_be_null || expr->lenient))
         return false;
     int count = 0;
-    for (int i = 0; i < expr->args.count; i++) {
-        bool is_when = expr->kind == EXPR_CASE && i % 2 == 0 && i + 1 < expr->args.count;
-        count += is_when || simplify_is_never_null(known, expr->args.items[i]);
-    }
+    for (int i = 0; i < expr->args.count; i++)
+        count += expr_is_when(expr, i) || simplify_is_never_null(known, expr->args.items[i]);
     return expr->kind == EXPR_COALESCE ? count > 0 : count == expr->args.count;
 }
 
@@ -96,10 +94,8 @@ static Expr *negate(Arena *arena, Expr *expr)
     if (!is_choice && expr->kind != EXPR_AND && expr->kind != EXPR_OR)
         return rewrite_not(arena, expr);
     ExprList negated = {0};
-    for (int i = 0; i < expr->args.count; i++) {
-        bool is_when = is_choice && i % 2 == 0 && i + 1 < expr->args.count;
-        ARRAY_PUSH(arena, negated, is_when ? args[i] : negate(arena, args[i]));
-    }
+    for (int i = 0; i < expr->args.count; i++)
+        ARRAY_PUSH(arena, negated, expr_is_when(expr, i) ? args[i] : negate(arena, args[i]));
     return is_choice ? with_args(arena, expr, negated)
                      : connect(arena, expr->kind == EXPR_AND ? EXPR_OR : EXPR_AND, negated);
 }
@@ -202,7 +198,7 @@ static Expr *test_null(const Knowledge *known, Expr *operand)
 {
     if (is_null(operand) || simplify_is_never_null(known, operand))
         return expr_boolean(known->arena, is_null(operand));
-    return EXPR_NEW(known->arena, EXPR_IS_NULL, REWRITE_BOOLEAN, operand->place, operand);
+    return rewrite_is_null(known->arena, operand);
 }
 
 static Expr *simplify_not_distinct(const Knowledge *known, Expr *expr)

@@ -40,3 +40,21 @@ void stages_split(Arena *arena, AggregateCall call, Node *first, Node *second, N
         arena, map, result,
         EXPR_NEW(arena, EXPR_COALESCE, result->type, call.place, sum, expr_integer(arena, 0)));
 }
+
+bool stages_can_split_all(const Node *aggregate)
+{
+    ARRAY_EACH (call, aggregate->aggregates)
+        if (!stages_can_split(call))
+            return false;
+    return true;
+}
+
+Node *stages_split_all(Arena *arena, Node *first, Node *second)
+{
+    Node *map = node_new(arena, NODE_MAP, second, NULL);
+    AggregateList calls = second->aggregates;
+    second->aggregates = (AggregateList){0};
+    ARRAY_EACH (call, calls)
+        stages_split(arena, *call, first, second, map);
+    return map->columns.count ? map : second;
+}

@@ -12,8 +12,7 @@ static Expr *over_one_row(Arena *arena, const AggregateCall *call)
         return expr_integer(arena, 1);
     Expr *value = call->args.items[0];
     if (call->kind == AGGREGATE_COUNT)
-        value =
-            rewrite_not(arena, EXPR_NEW(arena, EXPR_IS_NULL, REWRITE_BOOLEAN, call->place, value));
+        value = rewrite_not(arena, rewrite_is_null(arena, value));
     return type_equal(value->type, call->result->type)
                ? value
                : EXPR_NEW(arena, EXPR_CAST, call->result->type, call->place, value);
@@ -50,10 +49,7 @@ static Node *ungroup(const Optimiser *optimiser, Node *node)
     ARRAY_EACH (key, node->exprs)
         if ((*key)->kind == EXPR_COLUMN)
             ARRAY_PUSH(arena, keys, (*key)->column);
-    bool has_simple_calls = true;
-    ARRAY_EACH (call, node->aggregates)
-        has_simple_calls &= stages_can_split(call);
-    if (!has_simple_calls || !property_is_unique(arena, node->inputs.items[0], keys))
+    if (!stages_can_split_all(node) || !property_is_unique(arena, node->inputs.items[0], keys))
         return keys.count > 0 ? compute_keys_above(arena, node) : node;
     Node *map = rewrite_map(arena, node->inputs.items[0], node->columns, node->exprs);
     ARRAY_EACH (call, node->aggregates)
