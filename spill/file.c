@@ -31,10 +31,28 @@ SpillFile *spill_file_new(SpillSpace *space, SpillCounters *counters, SpillConti
     return file;
 }
 
+static void *close_descriptor(void *fd)
+{
+    close(GPOINTER_TO_INT(fd));
+    return NULL;
+}
+
+/* Closing frees the file's blocks, at a fifth of a second a gigabyte: no query waits for that. */
+static void close_file(const SpillFile *file)
+{
+    enum { SLOW_TO_CLOSE = 32 << 20 };
+    pthread_t closer;
+    if (file->end >= SLOW_TO_CLOSE &&
+        pthread_create(&closer, NULL, close_descriptor, GINT_TO_POINTER(file->fd)) == 0)
+        pthread_detach(closer);
+    else
+        close(file->fd);
+}
+
 void spill_file_free(SpillFile *file)
 {
     if (file->fd >= 0)
-        close(file->fd);
+        close_file(file);
     file->space->used_bytes -= (uint64_t)file->end;
     g_hash_table_unref(file->discarded);
     g_free(file);
