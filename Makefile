@@ -5,6 +5,7 @@
 # make test         every test, then every test again under ASan and UBSan
 # make test-long    the same, with the full seeded matrices
 # make test-threads the daemon, under load and spilling, under ThreadSanitizer
+# make soak         64 shells use one mount for SOAK_QUERIES queries; then cancelling is timed
 # make test-cluster shards on a real Ray cluster, in a network of its own; bench-cluster times them
 # make lint         formatting, static analysis and layering
 # make fuzz         each fuzz target for FUZZ_SECONDS
@@ -23,6 +24,7 @@ CLANG ?= clang-19
 export CUDA_HOME ?= $(or $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))),/usr/local/cuda)
 FUZZ_SECONDS ?= 600
 SCALE ?= 1
+SOAK_QUERIES ?= 100000
 JOBS ?= $(shell nproc)
 
 # ---- Flags. The tools that are asked here may not be installed yet: see `toolchain`.
@@ -64,7 +66,7 @@ RUNTIME_SOURCES += $(if $(LIBDEVICE),engine/runtime/host/maths.c)
 TEST_SOURCES := $(wildcard tests/unit/*.c tests/tools/*.c)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 C_SOURCES := $(filter %.c,$(LIBRARY_SOURCES)) $(PROGRAM_SOURCES) $(TEST_SOURCES) $(FUZZ_SOURCES) \
-	tests/bundle/programs.c
+	tests/bundle/programs.c tests/faults/inject.c
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $1))
 TEST_PROGRAMS := $(TEST_SOURCES:tests/%.c=$(BUILD)/%)
@@ -77,6 +79,11 @@ $(BUILD)/queryfs: $(call objects,$(PROGRAM_SOURCES)) $(BUILD)/libqueryfs.a
 
 $(TEST_PROGRAMS) $(FUZZ_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/libqueryfs.a
 	$(call SAY,LINK) $(CC) $(CFLAGS) $(LINK) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/faults/queryfs: tests/faults/inject.c $(call objects,tests/faults/inject.c $(PROGRAM_SOURCES)) \
+		$(BUILD)/libqueryfs.a
+	$(call SAY,LINK) $(CC) $(CFLAGS) $(LINK) $(LDFLAGS) -o $@ $(filter-out $<,$^) $(LIBS) \
+		$$(sed -nE 's/^FALLIBLE\((\w+),.*/-Wl,--wrap=\1/p' $<)
 
 $(BUILD)/libqueryfs.a: $(call objects,$(LIBRARY_SOURCES))
 	@rm -f $@ && $(AR) rcsT $@ $^
@@ -151,7 +158,7 @@ deb:
 	@+$(AGAIN) $(BUILD)/queryfs
 	@config/install/deb.sh $(BUILD)/queryfs $(BUILD)
 
-test-programs: $(BUILD)/queryfs $(TEST_PROGRAMS) $(BUILD)/bundle/programs
+test-programs: $(BUILD)/queryfs $(TEST_PROGRAMS) $(BUILD)/bundle/programs $(BUILD)/faults/queryfs
 
 test-long: export QUERYFS_TEST_LONG = 1
 test test-long:
@@ -165,6 +172,11 @@ test-threads:
 	@+$(AGAIN) $(BUILD)/threads/queryfs BUILD=$(BUILD)/threads CC=$(CLANG) \
 		CFLAGS='-O1 -g -fsanitize=thread'
 	@QUERYFS=$(abspath $(BUILD)/threads/queryfs) bats --print-output-on-failure tests/threads
+
+soak: setup
+	@+$(AGAIN) $(BUILD)/queryfs
+	@tests/soak/soak.sh $(BUILD)/queryfs 64 $(SOAK_QUERIES)
+	@tests/soak/cancel.sh $(BUILD)/queryfs
 
 SEALED = QUERYFS=$(abspath $(BUILD)/queryfs) tests/cluster/sealed.sh $(VENV)
 
@@ -208,7 +220,7 @@ gpu-bundle: setup
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: install uninstall deb test-threads test-cluster bench-cluster gpu-bundle
+.PHONY: install uninstall deb soak test-threads test-cluster bench-cluster gpu-bundle
 .PHONY: toolchain setup demo test-programs test test-long lint tidy fuzz-programs fuzz bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:

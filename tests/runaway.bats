@@ -24,8 +24,8 @@ stops() {
 
 @test "a failure early in a cross join ends the other threads' work too" {
     run -1 timeout 20 "$QUERYFS" run "$DATA" -o "storage.dir=$STORAGE,engine.threads=4" \
-        'with few as (select id from ids where id <= 5000)
-         select sum(1 / ((a.id - 2) * (b.id + c.id))) from ids a, few b, few c'
+        'with few as (select id from ids where id <= 10000)
+         select sum(1 / (a.id + b.id + c.id - 3)) from few a, few b, few c'
     contains "$output" 'division by zero'
 }
 

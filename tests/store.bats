@@ -44,6 +44,18 @@ mounted_answer() {
     done
 }
 
+@test "a whole segment made under another key is never read, whatever its name" {
+    same "$(query "$SQL" --no-header)" "$ANSWER"
+    local wanted
+    wanted=$(segments)
+    # The format is one part of a segment's key, as this setting is.
+    same "$(query 'select count(*) from t' --no-header -o table.t.header=off)" 200001
+    cp "$(segments)" "$wanted"
+    same "$(segments | wc -l)" 2
+    same "$(query "$SQL" --no-header)" "$ANSWER"
+    same "$(segments)" "$wanted"
+}
+
 @test "a changed file replaces its cache, and what a killed load left is removed" {
     same "$(query "$SQL" --no-header)" "$ANSWER"
     local old
