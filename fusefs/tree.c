@@ -162,9 +162,7 @@ static const TreeEntry entries[] = {
 };
 
 #define EACH_ENTRY(entry)                                                                          \
-    const TreeEntry *entry = entries;                                                              \
-    entry < entries + G_N_ELEMENTS(entries);                                                       \
-    entry++
+    for (const TreeEntry *entry = entries; entry < entries + G_N_ELEMENTS(entries); entry++)
 
 bool tree_open(Tree *tree, Engine *engine, const char *storage_dir, GError **error)
 {
@@ -274,7 +272,7 @@ static bool find_as(Tree *tree, const Place *folder, const TreeEntry *entry, con
 
 bool tree_find(Tree *tree, const Place *folder, const char *name, Place *place)
 {
-    for (EACH_ENTRY(entry))
+    EACH_ENTRY (entry)
         if (entry->in == folder->entry->opens && find_as(tree, folder, entry, name, place))
             return true;
     return false;
@@ -299,7 +297,7 @@ static bool is_listed(Tree *tree, const Place *folder, const TreeEntry *entry, c
 void tree_list(Tree *tree, const Place *folder, TreeVisit *visit, void *context)
 {
     g_autoptr(GPtrArray) stems = NULL; /* a folder has one family at most */
-    for (EACH_ENTRY(entry)) {
+    EACH_ENTRY (entry) {
         if (entry->in != folder->entry->opens)
             continue;
         if (entry->family && !stems)
