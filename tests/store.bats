@@ -49,7 +49,7 @@ mounted_answer() {
     local wanted
     wanted=$(segments)
     # The format is one part of a segment's key, as this setting is.
-    same "$(query 'select count(*) from t' --no-header -o table.t.header=off)" 200001
+    same "$(query 'select count(distinct word) from t' --no-header -o table.t.nulls=w0)" 6
     cp "$(segments)" "$wanted"
     same "$(segments | wc -l)" 2
     same "$(query "$SQL" --no-header)" "$ANSWER"

@@ -178,10 +178,11 @@ replace_source() {
 }
 
 # is_census COMMAND...: it prints the census of one version, or says that the file keeps changing.
+# That failure may have passed before its message is read.
 is_census() {
     local text
     text=$("$@" 2>&1) || true
-    [[ $text =~ $ROWS,(0,0|1,1),$ROWS$|'wait until it is written' ]] || same "$text" 'a census'
+    [[ $text =~ $ROWS,(0,0|1,1),$ROWS$|'wait until it is written'|'answer.err: No such' ]] || same "$text" 'a census'
 }
 
 through() {

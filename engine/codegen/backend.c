@@ -20,6 +20,7 @@ struct Backend {
     pthread_mutex_t lock;
     GSList *idle[TARGET_COUNT];
     LLVMOrcLLJITRef jit;
+    GError *link_failure; /* why the lookup under way is failing */
     GHashTable *device_symbols;
 };
 
@@ -136,9 +137,9 @@ bool backend_device_has(Backend *backend, const char *symbol)
         backend->device_symbols = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         LLVMContextRef context = LLVMContextCreate();
         LLVMModuleRef runtime = open_runtime(context);
-        EACH_FUNCTION(function, runtime)
-        if (!LLVMIsDeclaration(function) && LLVMGetLinkage(function) == LLVMExternalLinkage)
-            g_hash_table_add(backend->device_symbols, g_strdup(name_of(function)));
+        EACH_FUNCTION (function, runtime)
+            if (!LLVMIsDeclaration(function) && LLVMGetLinkage(function) == LLVMExternalLinkage)
+                g_hash_table_add(backend->device_symbols, g_strdup(name_of(function)));
         LLVMDisposeModule(runtime);
         LLVMContextDispose(context);
     }
@@ -151,13 +152,12 @@ bool backend_device_has(Backend *backend, const char *symbol)
 static bool link_runtime(LLVMModuleRef module, GError **error)
 {
     LLVMModuleRef runtime = open_runtime(LLVMGetModuleContext(module));
-    EACH_FUNCTION(function, runtime)
-    if (!LLVMIsDeclaration(function) && LLVMGetLinkage(function) == LLVMExternalLinkage)
-        LLVMSetLinkage(function, LLVMLinkOnceODRLinkage);
+    EACH_FUNCTION (function, runtime)
+        if (!LLVMIsDeclaration(function) && LLVMGetLinkage(function) == LLVMExternalLinkage)
+            LLVMSetLinkage(function, LLVMLinkOnceODRLinkage);
     if (LLVMLinkModules2(module, runtime))
         return error_set(error, ERROR_DEVICE, "cannot link the runtime into a kernel");
-    EACH_FUNCTION(function, module)
-    {
+    EACH_FUNCTION (function, module) {
         if (LLVMGetLinkage(function) == LLVMLinkOnceODRLinkage)
             LLVMSetLinkage(function, LLVMInternalLinkage);
         /* The runtime is freestanding, and is inlined only into functions that are too. */
@@ -212,6 +212,25 @@ UInt128 remainder_unsigned_wide(UInt128 a, UInt128 b) __asm__("__umodti3");
 double wide_to_double(Int128 value) __asm__("__floattidf");
 double unsigned_wide_to_double(UInt128 value) __asm__("__floatuntidf");
 
+/* A failed lookup says only which symbols it lacks. The cause comes here first, on its thread. */
+static void note_link_failure(void *context, LLVMErrorRef failure)
+{
+    Backend *backend = context;
+    check(failure, backend->link_failure ? NULL : &backend->link_failure);
+}
+
+static bool look_up(Backend *backend, const char *name, void **address, GError **error)
+{
+    LLVMOrcExecutorAddress found = 0;
+    LLVMErrorRef failure = LLVMOrcLLJITLookup(backend->jit, &found, name);
+    *address = (void *)found;
+    if (!backend->link_failure)
+        return check(failure, error);
+    check(failure, NULL);
+    g_propagate_error(error, g_steal_pointer(&backend->link_failure));
+    return false;
+}
+
 static bool start_jit(Backend *backend, GError **error)
 {
     static const struct {
@@ -251,6 +270,8 @@ static bool start_jit(Backend *backend, GError **error)
     };
     if (!check(LLVMOrcCreateLLJIT(&backend->jit, NULL), error))
         return false;
+    LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(backend->jit),
+                                            note_link_failure, backend);
     LLVMOrcCSymbolMapPair pairs[G_N_ELEMENTS(SYMBOLS)];
     LLVMJITSymbolFlags flags = {
         LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable, 0};
@@ -275,11 +296,8 @@ LLVMOrcResourceTrackerRef backend_load(Backend *backend, LLVMMemoryBufferRef obj
     LLVMOrcResourceTrackerRef loaded =
         LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(backend->jit));
     bool linked = check(LLVMOrcLLJITAddObjectFileWithRT(backend->jit, loaded, object), error);
-    for (int i = 0; linked && i < count; i++) {
-        LLVMOrcExecutorAddress address = 0;
-        linked = check(LLVMOrcLLJITLookup(backend->jit, &address, names[i]), error);
-        addresses[i] = (void *)address;
-    }
+    for (int i = 0; linked && i < count; i++)
+        linked = look_up(backend, names[i], &addresses[i], error);
     pthread_mutex_unlock(&backend->lock);
     if (!linked)
         backend_unload(backend, loaded);

@@ -192,6 +192,7 @@ Expr *make_folded(Site site, Expr *expr)
     if (expr->args.count == 0 || expr->size > MAX_FOLDED_SIZE ||
         !expr_reads_only(expr, (ColumnList){0}))
         return expr;
+    bind_charge(site, 0); /* a call can be slow */
     Expr *folded = expr_fold(site.binder->arena, expr);
     return folded->kind == EXPR_CONSTANT
                ? make_constant(site_of(site, expr), expr->type, folded->constant)

@@ -50,16 +50,16 @@ static void add_term(Guard *guard, ExprKind kind, ExprList *terms, Expr *term)
 
 static Expr *bind_logic(const Scope *scope, const PgQuery__BoolExpr *syntax)
 {
+    static const char ROLE[] = "what AND, OR or NOT takes";
     Site site = site_at(scope, syntax->location);
+    if (syntax->boolop == BOOL_OP(NOT))
+        return make_not(site, as_condition(site, bind_expr(scope, syntax->args[0]), ROLE));
     ExprKind kind = syntax->boolop == BOOL_OP(AND) ? EXPR_AND : EXPR_OR;
     Guard guard = guard_begin(scope, site);
     ExprList terms = {0};
     for (size_t i = 0; i < syntax->n_args; i++)
-        add_term(
-            &guard, kind, &terms,
-            as_condition(site, bind_expr(scope, syntax->args[i]), "what AND, OR or NOT takes"));
-    return syntax->boolop == BOOL_OP(NOT) ? make_not(site, terms.items[0])
-                                          : make_junction(site, kind, terms);
+        add_term(&guard, kind, &terms, as_condition(site, bind_expr(scope, syntax->args[i]), ROLE));
+    return make_junction(site, kind, terms);
 }
 
 static Expr *bind_case(const Scope *scope, const PgQuery__CaseExpr *syntax)

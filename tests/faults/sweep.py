@@ -117,7 +117,13 @@ class Rig:
 
     def start(self, settings):
         self.daemon = subprocess.Popen([self.program, self.data, self.mount, "-f", *self.options(settings)])
-        eventually(lambda: self.daemon.poll() is None and not os.path.ismount(self.mount) and "it did not mount")
+        eventually(lambda: self.daemon.poll() is None and not self.serves() and "it did not mount")
+
+    def serves(self):
+        """The kernel may still have a dead mount's attributes, but cannot list it."""
+        with suppress(OSError):
+            return "stats" in os.listdir(self.mount)
+        return False
 
     @contextmanager
     def mounted(self, settings):

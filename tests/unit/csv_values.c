@@ -176,7 +176,8 @@ static void test_doubles_half_way(void)
 {
     for (int64_t whole = (INT64_C(1) << DBL_MANT_DIG) - 50;
          whole < (INT64_C(1) << DBL_MANT_DIG) + 50; whole++) {
-        for (int64_t scale = 0, digits = whole; scale <= 4; scale++, digits *= 5) {
+        for (int64_t scale = 0, fives = 1; scale <= 4; scale++, fives *= 5) {
+            int64_t digits = whole * fives;
             for (int64_t near = digits - 1; near <= digits + 1; near++) {
                 g_autofree char *text = g_strdup_printf("%" PRId64 "e-%" PRId64, near, scale);
                 g_assert_cmpfloat(csv_number_to_real(near, (int)scale), ==,

@@ -184,7 +184,7 @@ static void test_gzip_across_reads(void)
 {
     enum { READ_BYTES = 64 << 10, HEADER_BYTES = 10, FLAGS_AT = 3, EXTRA_NAME_COMMENT = 0x1c };
     static const char fields[] = "\2\0xyname\0comment";
-    g_autoptr(Rig) rig = rig_new(NULL);
+    g_autoptr(Rig) rig = rig_new("");
     g_autoptr(GString) member = g_string_new(NULL);
     add_gzip_member(member, "2\n3\n", 4);
     member->str[FLAGS_AT] = EXTRA_NAME_COMMENT;
@@ -197,14 +197,14 @@ static void test_gzip_across_reads(void)
         g_string_append_len(file, member->str, (gssize)member->len);
         add_gzip_member(file, "4\n", 2);
         rig_write_bytes(rig, "t.csv.gz", file->str, file->len);
-        ASSERT_SHOWS(rig, "t", "n integer: 1 2 3 4\n");
+        ASSERT_SHOWS(rig, "t", "n integer: 1 2 3 4");
     }
 }
 
 static void test_gzip_damage(void)
 {
     enum { HEADER_BYTES = 10 };
-    g_autoptr(Rig) rig = rig_new(NULL);
+    g_autoptr(Rig) rig = rig_new("");
     g_autoptr(GString) file = g_string_new(NULL);
     add_gzip_member(file, "n\n1\n22\n22\n22\n22\n", 16);
     for (size_t at = 1; at < file->len; at++) {

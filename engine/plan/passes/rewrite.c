@@ -339,14 +339,16 @@ Node *rewrite_copy(Arena *arena, const Node *node)
 
 Node *rewrite_without_maps(Arena *arena, const Node *node)
 {
-    Node *copy = rewrite_copy(arena, node), **input = &copy->inputs.items[0];
-    for (double growth = 1; (*input)->kind == NODE_MAP; *input = (*input)->inputs.items[0]) {
-        growth *= rewrite_growth(*input);
+    Node *copy = rewrite_copy(arena, node), *input = node->inputs.items[0];
+    for (double growth = 1; input->kind == NODE_MAP; input = input->inputs.items[0]) {
+        growth *= rewrite_growth(input);
         if (growth > REWRITE_MAX_SIZE)
             break;
-        IdentityMap definitions = rewrite_definitions(arena, *input);
+        IdentityMap definitions = rewrite_definitions(arena, input);
         rewrite_substitute_node(arena, copy, &definitions);
     }
+    copy->inputs = (NodeList){0};
+    ARRAY_PUSH(arena, copy->inputs, input);
     return copy;
 }
 
