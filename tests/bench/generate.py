@@ -36,7 +36,7 @@ def make_groups(db, scale):
     so that the time is the grouping's and not that of handing millions of rows to Python."""
     rows = round(EVENTS_AT_SCALE_1 * scale)
     sizes = {"hundred": 100, "many": 10_000, "tenth": rows // 10, "each": rows}
-    columns = [f"(hash(row, {SEED}, 'amount') % 100000)::integer as amount"]
+    columns = [f"(hash(row, {SEED}, 'amount') % 100000)::bigint as amount"]
     grouping, top = {}, {}
     for kind, spelling in [("text", "to_base({}, 36)"), ("integer", "{}")]:
         for size, groups in sizes.items():
