@@ -263,7 +263,8 @@ Term *term_arithmetic(Terms *terms, TermKind kind, Type type, Place place, Term 
     return intern(terms, draft, 2, (Term *[]){a, b});
 }
 
-TermKind term_mirror(TermKind comparison)
+/* The comparison that holds with the arguments exchanged. */
+static TermKind mirror(TermKind comparison)
 {
     switch (comparison) {
     case TERM_LESS:
@@ -303,7 +304,7 @@ static Term *code_for(Terms *terms, TermKind kind, const Form *coded, Datum text
 Term *term_compare(Terms *terms, TermKind kind, Term *a, Term *b)
 {
     if (a->kind == TERM_CONSTANT && b->kind != TERM_CONSTANT)
-        return term_compare(terms, term_mirror(kind), b, a);
+        return term_compare(terms, mirror(kind), b, a);
     if (kind == TERM_NOT_DISTINCT && !a->form.nullable && !b->form.nullable)
         kind = TERM_EQUAL;
     if (a->form.dictionary && b->kind == TERM_CONSTANT && !b->constant.null) {

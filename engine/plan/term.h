@@ -131,6 +131,3 @@ static inline bool term_is_comparison(const Term *term)
 {
     return term->kind >= TERM_EQUAL && term->kind <= TERM_GREATER_EQUAL;
 }
-
-/* The comparison that holds with the arguments exchanged. */
-TermKind term_mirror(TermKind comparison);

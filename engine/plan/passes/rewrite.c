@@ -8,7 +8,8 @@ Column *rewrite_twin(Arena *arena, const Column *column)
     return arena_copy(arena, column, sizeof *column);
 }
 
-Column *rewrite_column_for(Arena *arena, const Expr *expr)
+/* A new column to hold the values of `expr`. */
+static Column *column_for(Arena *arena, const Expr *expr)
 {
     return expr->kind == EXPR_COLUMN ? rewrite_twin(arena, expr->column)
                                      : column_new(arena, "key", expr->type);
@@ -253,7 +254,7 @@ Column *rewrite_group_by(Arena *arena, Node *aggregate, Expr *expr)
     for (int i = 0; i < aggregate->exprs.count; i++)
         if (expr_equal(aggregate->exprs.items[i], expr))
             return aggregate->columns.items[i];
-    Column *key = rewrite_column_for(arena, expr);
+    Column *key = column_for(arena, expr);
     rewrite_define(arena, aggregate, key, expr);
     return key;
 }

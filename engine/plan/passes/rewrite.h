@@ -13,8 +13,6 @@ enum { REWRITE_MAX_SIZE = 4096 };
 
 /* A new column with the name, type and origin of `column`. */
 Column *rewrite_twin(Arena *arena, const Column *column);
-/* A new column to hold the values of `expr`. */
-Column *rewrite_column_for(Arena *arena, const Expr *expr);
 
 /* `definitions` maps columns to expressions. Returns `expr` itself if it reads none of them. */
 Expr *rewrite_substitute(Arena *arena, Expr *expr, const IdentityMap *definitions);
