@@ -1,14 +1,19 @@
-/* Counts the kernel's references to nodes. A node's ID is its address. */
+/* A node lives while the daemon holds it. Otherwise it lives until the kernel forgets it or, if it
+ * is a file's, until it has long been idle. */
 #include "fusefs/nodes.h"
 
 #include <pthread.h>
 
+/* The time covers the gap between a lookup and the request that it was made for. */
+enum { IDLE_NODES_KEPT = 256, IDLE_MICROS_KEPT = 2 * G_USEC_PER_SEC };
+
 struct Nodes {
-    Node root;
     pthread_mutex_t lock;
-    GHashTable *all;      /* a set: the kernel does not forget its nodes when it unmounts */
+    fuse_ino_t last_id;
+    GHashTable *all;      /* by ID */
     GHashTable *newest;   /* by inode number */
     GHashTable *listings; /* a set */
+    GQueue idle;          /* the latest at its head, through Node.idle */
 };
 
 static void node_free(void *data)
@@ -19,14 +24,28 @@ static void node_free(void *data)
     g_free(node);
 }
 
+static Node *add_node(Nodes *nodes, Place *place)
+{
+    Node *node = g_new0(Node, 1);
+    node->id = ++nodes->last_id;
+    node->content = g_steal_pointer(&place->content);
+    node->place = *place;
+    *place = (Place){0};
+    g_hash_table_insert(nodes->all, &node->id, node);
+    g_hash_table_replace(nodes->newest, &node->place.inode, node);
+    return node;
+}
+
 Nodes *nodes_new(void)
 {
     Nodes *nodes = g_new0(Nodes, 1);
-    nodes->root.place = tree_root();
     pthread_mutex_init(&nodes->lock, NULL);
-    nodes->all = g_hash_table_new_full(NULL, NULL, node_free, NULL);
+    nodes->all = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, node_free);
     nodes->newest = g_hash_table_new(g_int64_hash, g_int64_equal);
     nodes->listings = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)g_byte_array_unref, NULL);
+    Place root = tree_root();
+    nodes->last_id = FUSE_ROOT_ID - 1;
+    add_node(nodes, &root)->holds = 1;
     return nodes;
 }
 
@@ -41,7 +60,70 @@ void nodes_free(Nodes *nodes)
 
 Node *nodes_get(Nodes *nodes, fuse_ino_t id)
 {
-    return id == FUSE_ROOT_ID ? &nodes->root : (Node *)(uintptr_t)id;
+    pthread_mutex_lock(&nodes->lock);
+    Node *node = g_hash_table_lookup(nodes->all, &id);
+    pthread_mutex_unlock(&nodes->lock);
+    return node;
+}
+
+static void leave_idle(Nodes *nodes, Node *node)
+{
+    if (g_steal_pointer(&node->idle.data))
+        g_queue_unlink(&nodes->idle, &node->idle);
+}
+
+static void hold(Nodes *nodes, Node *node)
+{
+    leave_idle(nodes, node);
+    node->holds++;
+}
+
+Node *nodes_hold(Nodes *nodes, fuse_ino_t id)
+{
+    pthread_mutex_lock(&nodes->lock);
+    Node *node = g_hash_table_lookup(nodes->all, &id);
+    if (node)
+        hold(nodes, node);
+    pthread_mutex_unlock(&nodes->lock);
+    return node;
+}
+
+static GSList *drop(Nodes *nodes, Node *node, GSList *dropped)
+{
+    leave_idle(nodes, node);
+    g_hash_table_steal(nodes->all, &node->id);
+    if (g_hash_table_lookup(nodes->newest, &node->place.inode) == node)
+        g_hash_table_remove(nodes->newest, &node->place.inode);
+    return g_slist_prepend(dropped, node);
+}
+
+/* For when a count of `node` has fallen. */
+static void settle_and_unlock(Nodes *nodes, Node *node)
+{
+    GSList *dropped = NULL;
+    int64_t now = g_get_monotonic_time();
+    if (!node->holds && !node->lookups) {
+        dropped = drop(nodes, node, dropped);
+    } else if (!node->holds && !node->idle.data && node->place.kind != PLACE_FOLDER) {
+        node->idle.data = node;
+        node->idle_since = now;
+        g_queue_push_head_link(&nodes->idle, &node->idle);
+    }
+    while (nodes->idle.length > IDLE_NODES_KEPT) {
+        Node *oldest = g_queue_peek_tail(&nodes->idle);
+        if (now - oldest->idle_since < IDLE_MICROS_KEPT)
+            break;
+        dropped = drop(nodes, oldest, dropped);
+    }
+    pthread_mutex_unlock(&nodes->lock);
+    g_slist_free_full(dropped, node_free);
+}
+
+void nodes_release(Nodes *nodes, Node *node)
+{
+    pthread_mutex_lock(&nodes->lock);
+    node->holds--;
+    settle_and_unlock(nodes, node);
 }
 
 static bool can_stand_for(const Node *node, const Place *place)
@@ -51,37 +133,29 @@ static bool can_stand_for(const Node *node, const Place *place)
     return true;
 }
 
-fuse_ino_t nodes_enter(Nodes *nodes, Place *place)
+Node *nodes_enter(Nodes *nodes, Place *place)
 {
     pthread_mutex_lock(&nodes->lock);
     Node *node = g_hash_table_lookup(nodes->newest, &place->inode);
-    if (!node || !can_stand_for(node, place)) {
-        node = g_new0(Node, 1);
-        node->content = g_steal_pointer(&place->content);
-        node->place = *place;
-        *place = (Place){0};
-        g_hash_table_add(nodes->all, node);
-        g_hash_table_replace(nodes->newest, &node->place.inode, node);
-    }
+    if (!node || !can_stand_for(node, place))
+        node = add_node(nodes, place);
     node->lookups++;
+    hold(nodes, node);
     pthread_mutex_unlock(&nodes->lock);
     place_clear(place);
-    return (uintptr_t)node;
+    return node;
 }
 
 void nodes_forget(Nodes *nodes, fuse_ino_t id, uint64_t lookups)
 {
-    Node *node = nodes_get(nodes, id);
     pthread_mutex_lock(&nodes->lock);
-    bool forgotten = id != FUSE_ROOT_ID && (node->lookups -= lookups) == 0;
-    if (forgotten) {
-        g_hash_table_steal(nodes->all, node);
-        if (g_hash_table_lookup(nodes->newest, &node->place.inode) == node)
-            g_hash_table_remove(nodes->newest, &node->place.inode);
+    Node *node = g_hash_table_lookup(nodes->all, &id);
+    if (!node) {
+        pthread_mutex_unlock(&nodes->lock);
+        return;
     }
-    pthread_mutex_unlock(&nodes->lock);
-    if (forgotten)
-        node_free(node);
+    node->lookups -= lookups;
+    settle_and_unlock(nodes, node);
 }
 
 GByteArray *nodes_add_listing(Nodes *nodes)
@@ -114,8 +188,7 @@ static void prime(struct fuse_session *session, const Node *node, const Content 
                                          .fd = content->fd,
                                          .pos = (off_t)content->size - 1};
     if (content->size > 0)
-        fuse_lowlevel_notify_store(session, (uintptr_t)node, bytes.buf[0].pos, &bytes,
-                                   FUSE_BUF_NO_SPLICE);
+        fuse_lowlevel_notify_store(session, node->id, bytes.buf[0].pos, &bytes, FUSE_BUF_NO_SPLICE);
 }
 
 Content *nodes_open(Nodes *nodes, struct fuse_session *session, Node *node, Content *content)

@@ -3,7 +3,11 @@
  * The kernel caches pages and the size for each node, so a node's content never changes: a new
  * answer is a new node, and handles and mappings of the old one keep their bytes. Each lookup of a
  * pending result makes a node of its own, which takes the answer that its open waited for; a shared
- * one could hand a later open the answer of an earlier. */
+ * one could hand a later open the answer of an earlier.
+ *
+ * The kernel may remember the files of a removed query for days, so a file's node that nobody holds
+ * is dropped in time. A request that still names it gets ESTALE, and the kernel looks it up anew.
+ */
 #pragma once
 
 #include "fusefs/tree.h"
@@ -14,18 +18,26 @@
 typedef struct Nodes Nodes;
 
 typedef struct {
+    fuse_ino_t id;              /* never used again */
     Place place;                /* its content has moved to the next field */
     _Atomic(Content *) content; /* set once */
-    uint64_t lookups;
+    /* The rest is this module's own. */
+    uint64_t lookups, holds;
+    GList idle;
+    int64_t idle_since;
     bool primed;
 } Node;
 
 Nodes *nodes_new(void);
 void nodes_free(Nodes *nodes);
 
+/* For a folder, or a file whose handle holds it. */
 Node *nodes_get(Nodes *nodes, fuse_ino_t id);
-/* Takes `place`, counts one lookup of it, and returns the node's ID. */
-fuse_ino_t nodes_enter(Nodes *nodes, Place *place);
+/* NULL if it has been dropped. */
+Node *nodes_hold(Nodes *nodes, fuse_ino_t id);
+void nodes_release(Nodes *nodes, Node *node);
+/* Takes `place`, counts one lookup of it, and holds its node. */
+Node *nodes_enter(Nodes *nodes, Place *place);
 void nodes_forget(Nodes *nodes, fuse_ino_t id, uint64_t lookups);
 
 /* An empty buffer for an open folder's entries. It is kept here because the kernel does not close

@@ -23,6 +23,15 @@ static Node *node_of(fuse_req_t request, fuse_ino_t id)
     return nodes_get(mount_of(request)->nodes, id);
 }
 
+/* For a file that may have no handle. NULL, having refused the request, if its node is gone. */
+static Node *hold_node(fuse_req_t request, fuse_ino_t id)
+{
+    Node *node = nodes_hold(mount_of(request)->nodes, id);
+    if (!node)
+        fuse_reply_err(request, ESTALE);
+    return node;
+}
+
 static void on_init(void *context, struct fuse_conn_info *connection)
 {
     Mount *mount = context;
@@ -55,17 +64,20 @@ static void reply_entry(fuse_req_t request, Place *place, const struct fuse_file
 {
     Mount *mount = mount_of(request);
     struct fuse_entry_param entry = {.entry_timeout = place_takes_files(place) ? FOREVER : 0};
-    entry.ino = nodes_enter(mount->nodes, place);
-    int error = describe(mount, node_of(request, entry.ino), &entry.attr, &entry.attr_timeout);
+    Node *node = nodes_enter(mount->nodes, place);
+    entry.ino = node->id;
+    int error = describe(mount, node, &entry.attr, &entry.attr_timeout);
     if (error)
         fuse_reply_err(request, error);
     else
         error =
             opened ? fuse_reply_create(request, &entry, opened) : fuse_reply_entry(request, &entry);
     if (error && opened)
-        saved_file_close(nodes_get(mount->nodes, entry.ino)->place.file, true);
+        saved_file_close(node->place.file, true);
     if (error)
         nodes_forget(mount->nodes, entry.ino, 1);
+    if (error || !opened)
+        nodes_release(mount->nodes, node);
 }
 
 static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
@@ -88,9 +100,13 @@ static void on_forget(fuse_req_t request, fuse_ino_t id, uint64_t lookups)
 static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *handle)
 {
     (void)handle;
+    Node *node = hold_node(request, id);
+    if (!node)
+        return;
     struct stat status;
     double timeout = 0;
-    int error = describe(mount_of(request), node_of(request, id), &status, &timeout);
+    int error = describe(mount_of(request), node, &status, &timeout);
+    nodes_release(mount_of(request)->nodes, node);
     if (error)
         fuse_reply_err(request, error);
     else
@@ -102,12 +118,16 @@ static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
 static void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, int fields,
                        struct fuse_file_info *handle)
 {
-    SavedFile *file = node_of(request, id)->place.file;
+    Node *node = hold_node(request, id);
+    if (!node)
+        return;
+    SavedFile *file = node->place.file;
     int error = file ? 0 : EACCES;
     if (!error && fields & FUSE_SET_ATTR_SIZE)
         error = saved_file_truncate(file, wanted->st_size);
     else if (!error && fields & FUSE_SET_ATTR_MTIME)
         error = saved_file_set_mtime(file, wanted->st_mtim);
+    nodes_release(mount_of(request)->nodes, node);
     if (error)
         fuse_reply_err(request, error);
     else
@@ -116,16 +136,24 @@ static void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *wanted, i
 
 static void on_access(fuse_req_t request, fuse_ino_t id, int mask)
 {
-    const Place *place = &node_of(request, id)->place;
+    Node *node = hold_node(request, id);
+    if (!node)
+        return;
+    const Place *place = &node->place;
     bool refused = (mask & W_OK && !place->file && !place_takes_files(place)) ||
                    (mask & X_OK && place->kind != PLACE_FOLDER);
+    nodes_release(mount_of(request)->nodes, node);
     fuse_reply_err(request, refused ? EACCES : 0);
 }
 
 static void on_readlink(fuse_req_t request, fuse_ino_t id)
 {
-    const Content *content = node_of(request, id)->content;
+    Node *node = hold_node(request, id);
+    if (!node)
+        return;
+    const Content *content = node->content;
     g_autofree char *target = g_strndup(content->bytes, content->size);
+    nodes_release(mount_of(request)->nodes, node);
     fuse_reply_readlink(request, target);
 }
 
@@ -204,7 +232,7 @@ static void on_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_in
     fuse_reply_err(request, 0);
 }
 
-/* Opening and reading. The handle of a saved file says whether it writes. */
+/* Opening and reading. A handle holds its node, and that of a saved file says whether it writes. */
 
 static void finish_open(void *opener, void *node, Content *content, int error)
 {
@@ -216,6 +244,9 @@ static void finish_open(void *opener, void *node, Content *content, int error)
         fuse_reply_err(request, ESTALE); /* the kernel then looks the name up again */
     else if (fuse_reply_open(request, &(struct fuse_file_info){.keep_cache = true}) != 0)
         content_end_use(content);
+    else
+        return;
+    nodes_release(mount->nodes, node);
 }
 
 static void on_interrupt(fuse_req_t request, void *results)
@@ -238,27 +269,34 @@ static void open_pending(fuse_req_t request, Node *node)
     results_wait(results, question, part, &(Opener){request, node, finish_open, was_interrupted});
 }
 
-static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *handle)
+static void open_saved(fuse_req_t request, Node *node, struct fuse_file_info *handle, bool writing)
 {
-    Node *node = node_of(request, id);
-    SavedFile *file = node->place.file;
-    bool truncating = handle->flags & O_TRUNC;
-    bool writing = truncating || (handle->flags & O_ACCMODE) != O_RDONLY;
-    if (!file) {
-        if (writing)
-            fuse_reply_err(request, EACCES);
-        else if (node->content)
-            finish_open(request, node, node->content, 0);
-        else
-            open_pending(request, node);
-        return;
-    }
-    int error = saved_file_open(file, writing, truncating);
+    Nodes *nodes = mount_of(request)->nodes;
+    int error = saved_file_open(node->place.file, writing, handle->flags & O_TRUNC);
     handle->fh = writing;
     if (error)
         fuse_reply_err(request, error);
     else if (fuse_reply_open(request, handle) != 0)
-        saved_file_close(file, writing);
+        saved_file_close(node->place.file, writing);
+    else
+        return;
+    nodes_release(nodes, node);
+}
+
+static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *handle)
+{
+    Node *node = hold_node(request, id);
+    if (!node)
+        return;
+    bool writing = handle->flags & O_TRUNC || (handle->flags & O_ACCMODE) != O_RDONLY;
+    if (node->place.file)
+        open_saved(request, node, handle, writing);
+    else if (writing)
+        finish_open(request, node, NULL, EACCES);
+    else if (node->content)
+        finish_open(request, node, node->content, 0);
+    else
+        open_pending(request, node);
 }
 
 static void read_saved(fuse_req_t request, SavedFile *file, size_t size, off_t offset)
@@ -292,11 +330,12 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
 
 static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *handle)
 {
-    const Node *node = node_of(request, id);
+    Node *node = node_of(request, id);
     if (node->place.file)
         saved_file_close(node->place.file, handle->fh);
     else
         content_end_use(node->content);
+    nodes_release(mount_of(request)->nodes, node);
     fuse_reply_err(request, 0);
 }
 

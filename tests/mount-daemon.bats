@@ -195,6 +195,31 @@ under_limit() {
     done
 }
 
+@test "the files of removed queries are let go, but not those that are open, nor folders" {
+    enter_mount
+    ask kept 'select 1'
+    in_python '
+import errno, time
+def answer(name):
+    with open(f"{sys.argv[1]}/results/{name}.csv") as file:
+        return file.read().split()[-1]
+os.chdir(sys.argv[1] + "/tables/crates")
+held, unheld = open("head.csv"), os.open("results/kept.csv", os.O_PATH)
+for number in range(300):
+    with open(f"queries/q{number}.sql", "w") as file:
+        file.write(f"select {number}")
+    assert answer(f"q{number}") == str(number)
+    os.unlink(f"queries/q{number}.sql")
+time.sleep(2.1)
+os.stat("schema.csv")
+try:
+    open(f"/proc/self/fd/{unheld}")
+    sys.exit("the oldest node is still there")
+except OSError as error:
+    assert error.errno == errno.ESTALE
+assert held.readline() == "fruit,kilos\n" and answer("kept") == "1"' "$MNT"
+}
+
 @test "a query that cannot be saved says so, and its earlier text is kept" {
     under_limit -f 4
     ask q 'select 1'

@@ -27,9 +27,11 @@ disk_kib() {
 report() {
     while (($(stat_of queries.running) + $(stat_of queries.waiting))); do sleep 0.1; done
     sleep 0.2 # results are closed in the background
-    local descriptors=("/proc/$daemon/fd"/*) threads=("/proc/$daemon/task"/*)
+    local descriptors threads=("/proc/$daemon/task"/*)
+    # But for pipes, which libfuse makes for each of its threads: ten at most.
+    descriptors=$(find -L "/proc/$daemon/fd" -mindepth 1 -maxdepth 1 ! -type p | wc -l)
     printf '%8s %8s %11s %11s %8s %8s\n' "$1" "$SECONDS" "$(awk '/^RssAnon/ { print $2 }' "/proc/$daemon/status")" \
-        "${#descriptors[@]}" "$(disk_kib)" "${#threads[@]}"
+        "$descriptors" "$(disk_kib)" "${#threads[@]}"
 }
 
 each=$(((queries + ROUNDS * shells - 1) / (ROUNDS * shells)))
