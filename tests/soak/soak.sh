@@ -53,13 +53,14 @@ grep -E '^(queries|spill|code_cache)\.' "$work/mnt/stats"
 fusermount3 -u "$work/mnt"
 wait "$daemon"
 
-# The first quarter of the rounds fills the caches. The last may pass the second by a tenth.
+# The first quarter of the rounds fills the caches. The last may pass the second by a tenth, and by the
+# descriptor or two that vary between rounds.
 awk -v quarter=$((ROUNDS / 4)) '
     NR == 1 { split($0, names); next }
     { for (i = 3; i <= 5; i++) if ($i > most[int((NR - 2) / quarter), i]) most[int((NR - 2) / quarter), i] = $i }
     END {
         for (i = 3; i <= 5; i++)
-            if (most[3, i] > 1.1 * most[1, i]) { print names[i] " grew from " most[1, i] " to " most[3, i]; grew = 1 }
+            if (most[3, i] > 1.1 * most[1, i] + 2) { print names[i] " grew from " most[1, i] " to " most[3, i]; grew = 1 }
         exit grew
     }' "$work/table"
 echo 'no wrong answer, and nothing grew'
