@@ -103,8 +103,13 @@ assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGINT' \
         "$QUERYFS" run "$DATA" "$ENDLESS" -o "storage.dir=$STORAGE"
 }
 
+# Not pty.spawn, which in some Pythons drops what it has buffered when the terminal closes.
 @test "on a terminal the answer arrives whole" {
-    in_python 'import pty; pty.spawn(sys.argv[1:])' \
-        "$QUERYFS" run "$DATA" 'select * from ids' -o "storage.dir=$STORAGE" < /dev/null |
+    in_python 'import contextlib, pty
+child, terminal = pty.fork()
+if not child: os.execv(sys.argv[1], sys.argv[1:])
+with contextlib.suppress(OSError):
+    while shown := os.read(terminal, 4096): sys.stdout.buffer.write(shown)' \
+        "$QUERYFS" run "$DATA" 'select * from ids' -o "storage.dir=$STORAGE" |
         sed 's/.*\x1b\[K//; s/\r$//' | cmp - "$DATA/ids.csv"
 }
