@@ -134,8 +134,10 @@ static bool refresh(ConfigTables *tables, GError **error)
     if (tables->version.ctime_ns && file_version_holds(tables->version, tables->path))
         return true;
     struct stat status;
-    bool settled =
-        stat(tables->path, &status) == 0 && file_version_wait_us(file_version_of(&status)) == 0;
+    bool exists = stat(tables->path, &status) == 0;
+    if (!exists && tables->text && g_bytes_get_size(tables->text) == 0)
+        return true;
+    bool settled = exists && file_version_wait_us(file_version_of(&status)) == 0;
     bool read = read_text(tables, error);
     tables->version = settled && read ? file_version_of(&status) : (FileVersion){0};
     return read;

@@ -5,12 +5,14 @@
 #include "config/temp_file.h"
 #include "engine/plan/passes/optimise.h"
 #include "engine/query/query.h"
+#include "engine/sql/parse/parse_cache.h"
 #include "engine/types/zone.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 enum { PATIENCE_MICROS = 3 * G_USEC_PER_SEC };
+enum { PARSE_CACHE_DIVISOR = 128 }; /* parse trees may take memory.limit over this */
 
 static bool start_parts(Engine *engine, GError **error)
 {
@@ -37,6 +39,7 @@ static bool start_parts(Engine *engine, GError **error)
     engine->spill.config = config;
     engine->cpu_tier = pool_new_host(engine->memory);
     engine->partials = partial_cache_new(engine->memory);
+    engine->parse_cache = parse_cache_new(config->memory_limit / PARSE_CACHE_DIVISOR);
     engine->thread_pool = thread_pool_new(config->threads);
     engine->scheduler = scheduler_new(config, engine->memory, PATIENCE_MICROS);
     engine->compiler = compiler_new(config, engine->memory);
@@ -69,6 +72,7 @@ void engine_close(Engine *engine)
     g_clear_pointer(&engine->compiler, compiler_free);
     g_clear_pointer(&engine->devices, devices_close);
     g_clear_pointer(&engine->thread_pool, thread_pool_free);
+    g_clear_pointer(&engine->parse_cache, parse_cache_free);
     g_clear_pointer(&engine->partials, partial_cache_free);
     g_clear_pointer(&engine->cpu_tier, pool_free);
     g_clear_pointer(&engine->memory, mem_manager_free);

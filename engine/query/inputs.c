@@ -33,10 +33,11 @@ struct Inputs {
     const QueryRequest *request;
     GArray *all;
     GArray *namesakes;
-    bool has_read_macros;
-    uint64_t macros_hash;    /* 0: there is no macros.sql */
-    const SqlSource *macros; /* valid while the arena is */
-    GPtrArray *table_names;  /* NULL unless the query has listed them */
+    bool has_read_macros, macros_are_known; /* the read may have failed */
+    uint64_t macros_hash;                   /* 0: there is no macros.sql */
+    const SqlSource *macros;                /* valid while the arena is */
+    GPtrArray *table_names;                 /* NULL unless the query has listed them */
+    GPtrArray *saved_names;                 /* see may_be_saved */
     GString *notes;
     int64_t mtime_ns;
     int64_t now;
@@ -52,6 +53,7 @@ struct Inputs {
     Job *job;
     Dispatch *dispatch;
     const SqlSource *own;
+    bool has_sought_columns;
     GHashTable *named_columns; /* if set, a table may have only these; valid while the arena is */
 };
 
@@ -90,16 +92,38 @@ void inputs_free(Inputs *inputs)
     g_array_unref(inputs->namesakes);
     g_ptr_array_unref(inputs->sought);
     g_clear_pointer(&inputs->table_names, g_ptr_array_unref);
+    g_clear_pointer(&inputs->saved_names, g_ptr_array_unref);
     g_string_free(inputs->notes, true);
     g_free(inputs);
 }
 
-/* Whether the query's own text is all the SQL that it runs. */
-static bool is_self_contained(const Inputs *inputs, const GPtrArray *relations)
+static bool read_macros(void *context, const SqlSource **source, GError **error)
 {
-    g_auto(SavedQuery) macros = {0};
-    bool ok = saved_query_read_in(inputs->engine->config->data_dir, MACROS, &macros, NULL) &&
-              !macros.hash && !inputs->macros_hash;
+    Inputs *inputs = context;
+    g_auto(SavedQuery) file = {0};
+    if (!inputs->macros_are_known) {
+        inputs->has_read_macros = true;
+        if (!saved_query_read_in(inputs->engine->config->data_dir, MACROS, &file, error))
+            return false;
+        inputs->macros_are_known = true;
+    }
+    if (file.hash) {
+        SqlSource text = {MACROS SAVED_QUERY_SUFFIX,
+                          arena_own(inputs->arena, g_steal_pointer(&file.text), g_free),
+                          file.length};
+        inputs->macros = arena_copy(inputs->arena, &text, sizeof text);
+        inputs->macros_hash = file.hash;
+        inputs->mtime_ns = MAX(inputs->mtime_ns, file.mtime_ns);
+    }
+    *source = inputs->macros;
+    return true;
+}
+
+/* Whether the query's own text is all the SQL that it runs. */
+static bool is_self_contained(Inputs *inputs, const GPtrArray *relations)
+{
+    const SqlSource *macros;
+    bool ok = read_macros(inputs, &macros, NULL) && !macros;
     for (guint i = 0; ok && !inputs->request->tables_only && i < relations->len; i++) {
         g_auto(SavedQuery) saved = {0};
         ok = saved_query_read(&inputs->engine->query_folders, relations->pdata[i], &saved, NULL) &&
@@ -114,25 +138,31 @@ static GHashTable *find_named_columns(void *context)
     Inputs *inputs = context;
     RequestKind kind = inputs->request->kind;
     Mentions mentions;
-    if (!inputs->named_columns && !inputs->wanted_table &&
+    if (!inputs->has_sought_columns && !inputs->wanted_table &&
         (kind == REQUEST_SQL || kind == REQUEST_EXPLAIN) &&
         sql_find_mentions(inputs->arena, inputs->own, &mentions) &&
         is_self_contained(inputs, mentions.relations))
         inputs->named_columns = mentions.names;
+    inputs->has_sought_columns = true;
     return inputs->named_columns;
 }
 
-static bool open_table(Inputs *inputs, Input *input, GError **error)
+static const Table *hold_table(const Inputs *inputs, const Table *table)
 {
-    const Table *table =
-        inputs->dispatch
-            ? dispatch_statistics(inputs->dispatch, input->name, error)
-            : store_open_for(inputs->engine->store, input->name,
-                             (ColumnDemand){find_named_columns, inputs}, inputs->job, error);
+    return table ? arena_own(inputs->arena, (void *)table, (GDestroyNotify)table_unref) : NULL;
+}
+
+/* `table` is NULL unless it was in memory. */
+static bool open_table(Inputs *inputs, Input *input, const Table *table, GError **error)
+{
+    if (inputs->dispatch)
+        table = dispatch_statistics(inputs->dispatch, input->name, error);
+    else if (!table)
+        table = hold_table(inputs, store_load(inputs->engine->store, input->name,
+                                              (ColumnDemand){find_named_columns, inputs},
+                                              inputs->job, error));
     if (!table)
         return false;
-    if (!inputs->dispatch)
-        arena_own(inputs->arena, (void *)table, (GDestroyNotify)table_unref);
     /* Spellings of one name in different cases must share one version of the table. */
     for (guint i = 0; i < inputs->all->len; i++) {
         const Table *known = g_array_index(inputs->all, Input, i).relation.table;
@@ -159,6 +189,19 @@ static void add_namesake(Inputs *inputs, const char *name, uint64_t text_hash, I
     g_array_append_val(inputs->namesakes, namesake);
 }
 
+/* The folders are listed once for all the tables of a query. A query that is saved later makes the
+ * answer stale, since each absence is recorded. */
+static bool may_be_saved(Inputs *inputs, const char *name)
+{
+    if (!inputs->saved_names &&
+        !(inputs->saved_names = query_folders_scan(&inputs->engine->query_folders)))
+        return true;
+    for (guint i = 0; i < inputs->saved_names->len; i++)
+        if (saved_query_names_match(inputs->saved_names->pdata[i], name))
+            return true;
+    return false;
+}
+
 /* Sets `*rival` to the name of the saved query that competes with `table` for `name`, if there is
  * one. A query that reads the table does not compete, since it was named after it. The query is
  * bound as far as that table to find out. */
@@ -169,7 +212,8 @@ static bool find_rival(Inputs *inputs, const char *name, const char *table, cons
     if (inputs->request->tables_only || inputs->wanted_table)
         return true;
     g_auto(SavedQuery) saved = {0};
-    if (!saved_query_read(&inputs->engine->query_folders, name, &saved, error))
+    if (may_be_saved(inputs, name) &&
+        !saved_query_read(&inputs->engine->query_folders, name, &saved, error))
         return false;
     if (!saved.hash) {
         add_namesake(inputs, name, 0, NULL);
@@ -222,10 +266,10 @@ static bool open_saved_query(Inputs *inputs, Input *input, GError **error)
 
 /* A CSV table would silently hide a saved query of its name, as when a result is copied into the
  * data folder, so that is an error. */
-static bool open_csv_table(Inputs *inputs, Input *input, GError **error)
+static bool open_csv_table(Inputs *inputs, Input *input, const Table *loaded, GError **error)
 {
     const char *rival;
-    if (!open_table(inputs, input, error) ||
+    if (!open_table(inputs, input, loaded, error) ||
         !find_rival(inputs, input->name, input->relation.table->name, &rival, error))
         return false;
     return !rival ||
@@ -239,7 +283,9 @@ static bool open_csv_table(Inputs *inputs, Input *input, GError **error)
 /* A table in another format leaves the name to a saved query. Its file's full name still works. */
 static bool open_input(Inputs *inputs, Input *input, GError **error)
 {
-    TableVersion version = store_table_version(inputs->engine->store, input->name);
+    TableVersion version;
+    const Table *loaded =
+        hold_table(inputs, store_open_if_loaded(inputs->engine->store, input->name, &version));
     bool table_yields = version.yields_name;
     const char *rival = NULL;
     input->table_fingerprint = version.fingerprint;
@@ -249,11 +295,11 @@ static bool open_input(Inputs *inputs, Input *input, GError **error)
                          "hint: save it in the data folder, or set cluster.address = none",
                          input->name);
     if (input->table_fingerprint && !table_yields)
-        return open_csv_table(inputs, input, error);
+        return open_csv_table(inputs, input, loaded, error);
     if (table_yields && !find_rival(inputs, input->name, input->name, &rival, error))
         return false;
     if (table_yields && !rival)
-        return open_table(inputs, input, error);
+        return open_table(inputs, input, loaded, error);
     if (!open_saved_query(inputs, input, error))
         return false;
     char *why =
@@ -317,27 +363,6 @@ static bool table_names_are_current(const Inputs *inputs)
     return same;
 }
 
-static bool read_macros(void *context, const SqlSource **source, GError **error)
-{
-    Inputs *inputs = context;
-    g_auto(SavedQuery) file = {0};
-    if (!inputs->has_read_macros) {
-        inputs->has_read_macros = true;
-        if (!saved_query_read_in(inputs->engine->config->data_dir, MACROS, &file, error))
-            return false;
-    }
-    if (file.hash) {
-        SqlSource text = {MACROS SAVED_QUERY_SUFFIX,
-                          arena_own(inputs->arena, g_steal_pointer(&file.text), g_free),
-                          file.length};
-        inputs->macros = arena_copy(inputs->arena, &text, sizeof text);
-        inputs->macros_hash = file.hash;
-        inputs->mtime_ns = MAX(inputs->mtime_ns, file.mtime_ns);
-    }
-    *source = inputs->macros;
-    return true;
-}
-
 static bool macros_are_current(const Inputs *inputs)
 {
     g_auto(SavedQuery) file = {0};
@@ -376,6 +401,7 @@ SqlCatalog inputs_catalog(Inputs *inputs, Arena *arena, Job *job, Dispatch *disp
                         .now = read_clock,
                         .macros = read_macros,
                         .context = inputs,
+                        .parse_cache = inputs->engine->parse_cache,
                         .parameters = (const char *const *)inputs->request->parameters,
                         .time_zone = inputs->engine->time_zone};
 }

@@ -17,6 +17,7 @@ struct Engine {
     MemManager *memory;
     Pool *cpu_tier;
     PartialCache *partials;
+    struct ParseCache *parse_cache;
     Store *store;
     SpillSpace spill;
     ThreadPool *thread_pool;

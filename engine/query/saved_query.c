@@ -68,24 +68,40 @@ char *query_folders_path(const QueryFolders *folders, const char *name)
     return path_in(folder_of(folders, name), name);
 }
 
-/* Lists the names that match `wanted`, or all if that is NULL. */
-static bool list_folder(const QueryFolders *folders, const char *folder, const char *wanted,
-                        GPtrArray *names, GError **error)
+/* Adds the name of each .sql file. */
+static bool scan_folder(const char *folder, GPtrArray *names, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     g_autoptr(GDir) listing = g_dir_open(folder, 0, &failure);
     if (!listing)
         return g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOENT) ||
                fail_as_io(failure, error);
-    for (const char *file; (file = g_dir_read_name(listing));) {
-        if (file[0] == '.' || !g_str_has_suffix(file, SAVED_QUERY_SUFFIX))
-            continue;
-        g_autofree char *name = g_strndup(file, strlen(file) - strlen(SAVED_QUERY_SUFFIX));
-        if ((!wanted || saved_query_names_match(name, wanted)) &&
-            folder_of(folders, name) == folder)
-            g_ptr_array_add(names, g_steal_pointer(&name));
-    }
+    for (const char *file; (file = g_dir_read_name(listing));)
+        if (file[0] != '.' && g_str_has_suffix(file, SAVED_QUERY_SUFFIX))
+            g_ptr_array_add(names, g_strndup(file, strlen(file) - strlen(SAVED_QUERY_SUFFIX)));
     return true;
+}
+
+GPtrArray *query_folders_scan(const QueryFolders *folders)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    bool scanned = scan_folder(folders->saved, names, NULL) &&
+                   (!has_type(folders, folders->bundled, S_IFDIR) ||
+                    scan_folder(folders->bundled, names, NULL));
+    return scanned ? g_steal_pointer(&names) : NULL;
+}
+
+/* Lists the names that match `wanted`, or all if that is NULL. */
+static bool list_folder(const QueryFolders *folders, const char *folder, const char *wanted,
+                        GPtrArray *names, GError **error)
+{
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
+    bool scanned = scan_folder(folder, found, error);
+    for (guint i = 0; i < found->len; i++)
+        if ((!wanted || saved_query_names_match(found->pdata[i], wanted)) &&
+            folder_of(folders, found->pdata[i]) == folder)
+            g_ptr_array_add(names, g_steal_pointer(&found->pdata[i]));
+    return scanned;
 }
 
 static bool list_folders(const QueryFolders *folders, const char *wanted, GPtrArray *names,

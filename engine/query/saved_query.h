@@ -20,6 +20,8 @@ void query_folders_clear(QueryFolders *folders);
 char *query_folders_path(const QueryFolders *folders, const char *name);
 /* Appends the name of each query, once, to `names`, which then owns them. */
 bool query_folders_list(const QueryFolders *folders, GPtrArray *names, GError **error);
+/* Quicker, but it may give a name twice. NULL if a folder cannot be read. */
+GPtrArray *query_folders_scan(const QueryFolders *folders);
 
 /* All zeroes if there is none. */
 typedef struct {

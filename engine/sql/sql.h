@@ -47,7 +47,8 @@ typedef struct {
     const char *const *parameters; /* each is "name=value"; NULL-terminated, or NULL */
     SqlRunner runner;
     SqlMemory memory;
-    Text time_zone; /* see types/zone.h; it lives as long as the arena */
+    struct ParseCache *parse_cache; /* may be NULL */
+    Text time_zone;                 /* see types/zone.h; it lives as long as the arena */
 } SqlCatalog;
 
 /* `source` may hold any bytes, and must live as long as the arena. Fails once `job` is stopped. */

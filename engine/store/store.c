@@ -422,31 +422,31 @@ static StoredTable *open_once(Store *store, const char *name, ColumnDemand deman
     return table;
 }
 
-static StoredTable *take_if_loaded(Store *store, const char *name)
+const Table *store_open_if_loaded(Store *store, const char *name, TableVersion *version)
 {
     g_autoptr(TableListing) listing = catalog_find_version(store->catalog, name);
+    *version = listing ? listing->version : (TableVersion){0};
     if (!listing || listing->fault)
         return NULL;
     g_autofree char *folder = disk_cache_folder(store->cache, listing->key);
     pthread_mutex_lock(&store->lock);
     StoredTable *table = take(store, find_loaded(store, listing, folder));
     pthread_mutex_unlock(&store->lock);
-    return table;
+    if (!table)
+        return NULL;
+    table->was_reopened = true;
+    return &table->table;
 }
 
 const Table *store_open(Store *store, const char *name, Job *job, GError **error)
 {
-    return store_open_for(store, name, (ColumnDemand){0}, job, error);
+    const Table *loaded = store_open_if_loaded(store, name, &(TableVersion){0});
+    return loaded ? loaded : store_load(store, name, (ColumnDemand){0}, job, error);
 }
 
-const Table *store_open_for(Store *store, const char *name, ColumnDemand demand, Job *job,
-                            GError **error)
+const Table *store_load(Store *store, const char *name, ColumnDemand demand, Job *job,
+                        GError **error)
 {
-    StoredTable *loaded = take_if_loaded(store, name);
-    if (loaded) {
-        loaded->was_reopened = true;
-        return &loaded->table;
-    }
     for (int tried = 1;; tried++) {
         g_autoptr(GError) failure = NULL;
         StoredTable *table = open_once(store, name, demand, job, tried == 1, &failure);

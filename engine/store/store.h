@@ -51,7 +51,10 @@ typedef struct {
     void *context;
 } ColumnDemand;
 
-/* The same, but the other columns may be all NULL, or absent. */
-const Table *store_open_for(Store *store, const char *name, ColumnDemand demand, Job *job,
-                            GError **error);
+/* The two halves of store_open. The first loads nothing, and gives NULL unless the table is in
+ * memory. In the table from the second, the columns that are not demanded may be all NULL, or
+ * absent. */
+const Table *store_open_if_loaded(Store *store, const char *name, TableVersion *version);
+const Table *store_load(Store *store, const char *name, ColumnDemand demand, Job *job,
+                        GError **error);
 void table_unref(const Table *table);

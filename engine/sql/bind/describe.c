@@ -116,8 +116,8 @@ static const Parsed *parse_statistics(Binder *binder, Scale scale)
 {
     SqlSource source = {"SUMMARIZE", STATISTICS[scale], strlen(STATISTICS[scale])};
     Parsed *parsed = ARENA_NEW(binder->arena, Parsed);
-    if (!sql_parse(binder->arena, arena_copy(binder->arena, &source, sizeof source), parsed,
-                   binder->error))
+    if (!sql_parse(binder->arena, binder->catalog->parse_cache,
+                   arena_copy(binder->arena, &source, sizeof source), parsed, binder->error))
         bind_escape(binder);
     return parsed;
 }

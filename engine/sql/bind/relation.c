@@ -137,7 +137,7 @@ Rows bind_source(Binder *binder, const SqlSource *source)
 {
     Parsed *parsed = ARENA_NEW(binder->arena, Parsed);
     bind_reserve_memory(binder, source);
-    if (!sql_parse(binder->arena, source, parsed, binder->error))
+    if (!sql_parse(binder->arena, binder->catalog->parse_cache, source, parsed, binder->error))
         bind_escape(binder);
     NamedQuery *query = saved_query(binder, source);
     int outermost_read = binder->outermost_read, mark = parameters_enter(binder, &parsed->tokens);
@@ -273,7 +273,7 @@ Rows bind_relation(const Scope *scope, const PgQuery__RangeVar *syntax)
     bool is_file_name = tokens_at(scope->tokens, syntax->location)->kind == TOKEN(SCONST);
     if (!is_default && !relation.table && !relation.query) { /* sales.csv, without quotes */
         const char *why_absent = relation.why_absent;
-        name = g_strdelimit((char *)relation_path(arena, syntax), "/", '.');
+        name = g_strdelimit(arena_printf(arena, "%s", relation_path(arena, syntax)), "/", '.');
         relation = find_relation(site, name);
         relation.why_absent = why_absent ? why_absent : relation.why_absent;
         is_file_name = true;

@@ -53,8 +53,8 @@ static void read_macros(Binder *binder)
         bind_escape(binder);
     if (source)
         bind_reserve_memory(binder, source);
-    if (source &&
-        !sql_parse_macros(binder->arena, source, &macros->tokens, &statements, binder->error))
+    if (source && !sql_parse_macros(binder->arena, catalog->parse_cache, source, &macros->tokens,
+                                    &statements, binder->error))
         bind_escape(binder);
     Scope file = {.binder = binder, .tokens = &macros->tokens};
     ARRAY_EACH (statement, statements)

@@ -59,7 +59,7 @@ bool sql_find_mentions(Arena *arena, const SqlSource *source, Mentions *mentions
 {
     Parsed parsed;
     g_autoptr(GError) error = NULL;
-    if (!sql_parse(arena, source, &parsed, &error))
+    if (!sql_parse(arena, NULL, source, &parsed, &error))
         return false;
     g_autoptr(GPtrArray) bare_names = g_ptr_array_new();
     MentionSearch search = {{name_set_new(arena), arena_own(arena, g_ptr_array_new(),

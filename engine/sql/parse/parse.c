@@ -262,10 +262,17 @@ static bool check_left_out(const Tokens *tokens, GError **error)
     return true;
 }
 
+typedef struct {
+    Tokens tokens; /* with no source, since equal texts share the tree */
+    const PgQuery__ParseResult *result;
+} ParseTree;
+
 /* NULL on an error. */
-static const PgQuery__ParseResult *parse(Arena *arena, const SqlSource *source, bool defines_macros,
-                                         Tokens *tokens, GError **error)
+static const ParseTree *parse(Arena *arena, const SqlSource *source, bool defines_macros,
+                              GError **error)
 {
+    ParseTree *parsed = ARENA_NEW(arena, ParseTree);
+    Tokens *tokens = &parsed->tokens;
     if (!tokens_scan(arena, source, tokens, error) || !check_joins(tokens, error) ||
         !check_left_out(tokens, error))
         return NULL;
@@ -288,21 +295,41 @@ static const PgQuery__ParseResult *parse(Arena *arena, const SqlSource *source, 
     if (!tree || !(defines_macros ? check_macros : check_statements)(&parser, tree, error))
         return NULL;
     syntax_visit_fields(&tree->base, restore, &parser);
-    return tree;
+    parsed->result = tree;
+    tokens->source = NULL;
+    return parsed;
 }
 
-bool sql_parse(Arena *arena, const SqlSource *source, Parsed *parsed, GError **error)
+static const void *parse_query(Arena *arena, const SqlSource *source, GError **error)
 {
-    const PgQuery__ParseResult *tree = parse(arena, source, false, &parsed->tokens, error);
-    parsed->select = tree ? tree->stmts[0]->stmt->select_stmt : NULL;
-    return tree;
+    return parse(arena, source, false, error);
 }
 
-bool sql_parse_macros(Arena *arena, const SqlSource *source, Tokens *tokens,
+static const void *parse_macros(Arena *arena, const SqlSource *source, GError **error)
+{
+    return parse(arena, source, true, error);
+}
+
+bool sql_parse(Arena *arena, ParseCache *cache, const SqlSource *source, Parsed *parsed,
+               GError **error)
+{
+    const ParseTree *tree = parse_cache_get(cache, arena, source, parse_query, error);
+    if (!tree)
+        return false;
+    *parsed = (Parsed){tree->tokens, tree->result->stmts[0]->stmt->select_stmt};
+    parsed->tokens.source = source;
+    return true;
+}
+
+bool sql_parse_macros(Arena *arena, ParseCache *cache, const SqlSource *source, Tokens *tokens,
                       StatementList *statements, GError **error)
 {
-    const PgQuery__ParseResult *tree = parse(arena, source, true, tokens, error);
-    for (size_t i = 0; tree && i < tree->n_stmts; i++)
-        ARRAY_PUSH(arena, *statements, tree->stmts[i]->stmt->select_stmt);
-    return tree;
+    const ParseTree *tree = parse_cache_get(cache, arena, source, parse_macros, error);
+    if (!tree)
+        return false;
+    *tokens = tree->tokens;
+    tokens->source = source;
+    for (size_t i = 0; i < tree->result->n_stmts; i++)
+        ARRAY_PUSH(arena, *statements, tree->result->stmts[i]->stmt->select_stmt);
+    return true;
 }

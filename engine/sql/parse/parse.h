@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/sql/parse/dialect.h"
+#include "engine/sql/parse/parse_cache.h"
 
 typedef PgQuery__Node Syntax;
 
@@ -15,14 +16,16 @@ typedef struct {
     const PgQuery__SelectStmt *select;
 } Parsed;
 
-/* Accepts exactly one SELECT. The tree lives in the arena. */
-bool sql_parse(Arena *arena, const SqlSource *source, Parsed *parsed, GError **error);
+/* Accepts exactly one SELECT. The tree lives as long as the arena, and other queries may share it.
+ * `cache` may be NULL. */
+bool sql_parse(Arena *arena, ParseCache *cache, const SqlSource *source, Parsed *parsed,
+               GError **error);
 
 typedef ARRAY(const PgQuery__SelectStmt *) StatementList;
 
 /* Accepts any number of CREATE MACRO statements. dialect_queries.c shows the SELECT that each is
  * written as. */
-bool sql_parse_macros(Arena *arena, const SqlSource *source, Tokens *tokens,
+bool sql_parse_macros(Arena *arena, ParseCache *cache, const SqlSource *source, Tokens *tokens,
                       StatementList *statements, GError **error);
 
 /* The location of a part of the tree, or else the first within it, or -1. */

@@ -146,7 +146,8 @@ static bool match_entry(TableListing *listing, const char *entry, const char *ke
     if (match->by_full_name)
         return true;
     g_auto(NameClaim) claim = {0};
-    if (!directory_claim(listing->config, listing->path, entry, &claim, &listing->fault))
+    if (is_file ? !directory_claim_file(entry, &claim)
+                : !directory_claim(listing->config, listing->path, entry, &claim, &listing->fault))
         return false;
     match->name = listing_valid_copy(listing, claim.name);
     match->rank = claim.rank;
@@ -218,6 +219,7 @@ static Match descend(TableListing *listing, GHashTable *index, const char *part,
     else if (meaning.best.by_full_name)
         meaning = prefer_bare_name(listing, index, meaning, last);
     listing->is_twin |= meaning.is_twin;
+    listing->is_file = meaning.best.is_file;
     listing->version.yields_name = meaning.best.rank > PRECEDENCE_CSV;
     listing->path = listing_join(listing, listing->path, meaning.best.entry);
     listing->name = listing_join(listing, listing->name, meaning.best.name);
@@ -279,7 +281,8 @@ typedef enum { WANT_FILES, WANT_VERSION } Wanted;
 static bool fill(Catalog *catalog, TableListing *listing, const char *label, Wanted wanted)
 {
     VersionLookup lookup = {0};
-    if (wanted == WANT_VERSION && version_cache_find(catalog->versions, listing, &lookup))
+    if (wanted == WANT_VERSION && !listing->is_file &&
+        version_cache_find(catalog->versions, listing, &lookup))
         return true;
     listing_fill(listing, label);
     find_writers(catalog, listing);

@@ -62,6 +62,7 @@ typedef struct {
     GError *fault; /* why it cannot be read; then only `version` is of use */
     const Config *config;
     Arena *arena;
+    bool is_file;           /* private: `path` was a file when the name was resolved */
     ARRAY(TableFile) found; /* private: holds `files` */
 } TableListing;
 

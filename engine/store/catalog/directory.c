@@ -158,6 +158,20 @@ Precedence directory_precedence(const char *path, GError **error)
     return precedence_within(path, PARTITION_MAX_LEVELS, error);
 }
 
+static bool claim_as(FileType type, const char *entry, NameClaim *claim)
+{
+    if (type.precedence == PRECEDENCE_NONE)
+        return false;
+    *claim = (NameClaim){g_utf8_make_valid(entry, (gssize)type.stem_length),
+                         (int)type.precedence + (type.rotated ? PRECEDENCE_NONE : 0)};
+    return true;
+}
+
+bool directory_claim_file(const char *entry, NameClaim *claim)
+{
+    return !directory_is_marker(entry) && claim_as(file_type_of(entry), entry, claim);
+}
+
 bool directory_claim(const Config *config, const char *folder, const char *entry, NameClaim *claim,
                      GError **error)
 {
@@ -168,17 +182,10 @@ bool directory_claim(const Config *config, const char *folder, const char *entry
         error_from_errno(error, "read", path);
     if (kind == PATH_OTHER || kind == PATH_UNKNOWN)
         return false;
-    FileType type = file_type_of(entry);
-    if (kind == PATH_FOLDER)
-        type = (FileType){.precedence = directory_precedence(path, error),
-                          .stem_length = strlen(entry)};
-    else if (directory_is_marker(entry))
-        return false;
-    if (type.precedence == PRECEDENCE_NONE)
-        return false;
-    *claim = (NameClaim){g_utf8_make_valid(entry, (gssize)type.stem_length),
-                         (int)type.precedence + (type.rotated ? PRECEDENCE_NONE : 0)};
-    return true;
+    if (kind != PATH_FOLDER)
+        return directory_claim_file(entry, claim);
+    FileType type = {.precedence = directory_precedence(path, error), .stem_length = strlen(entry)};
+    return claim_as(type, entry, claim);
 }
 
 void name_claim_clear(NameClaim *claim)

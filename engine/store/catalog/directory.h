@@ -50,5 +50,7 @@ typedef struct {
 /* False if the entry is not a table. Also false, with an error, if it cannot be examined. */
 bool directory_claim(const Config *config, const char *folder, const char *entry, NameClaim *claim,
                      GError **error);
+/* The same, for an entry that is known to be a file. */
+bool directory_claim_file(const char *entry, NameClaim *claim);
 void name_claim_clear(NameClaim *claim);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NameClaim, name_claim_clear)

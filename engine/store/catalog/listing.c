@@ -30,7 +30,9 @@ typedef ARRAY(Entry) Entries;
 
 const char *listing_join(const TableListing *listing, const char *folder, const char *entry)
 {
-    return arena_printf(listing->arena, "%s%s%s", folder, *folder ? "/" : "", entry);
+    char *path = arena_alloc(listing->arena, strlen(folder) + strlen(entry) + 2);
+    g_stpcpy(g_stpcpy(g_stpcpy(path, folder), *folder ? "/" : ""), entry);
+    return path;
 }
 
 const char *listing_valid_copy(const TableListing *listing, const char *text)
