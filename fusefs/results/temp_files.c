@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <stdint.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct TempFiles {
@@ -99,8 +100,13 @@ int temp_files_create_named(TempFiles *temp_files, int mode, char **path)
 
 void temp_files_discard(TempFiles *temp_files, int fd)
 {
+    struct stat status;
     if (fd < 0)
         return;
+    if (fstat(fd, &status) == 0 && status.st_nlink > 0) {
+        close(fd);
+        return;
+    }
     pthread_mutex_lock(&temp_files->lock);
     temp_files->discard_count++;
     pthread_mutex_unlock(&temp_files->lock);

@@ -93,7 +93,8 @@ static int move_by_copy(const char *from, const char *to, const char *folder)
 int backing_move(const char *from, const char *to)
 {
     g_autofree char *folder = g_path_get_dirname(to);
-    if (g_mkdir_with_parents(folder, 0777) == 0 && rename(from, to) == 0)
+    if (rename(from, to) == 0 ||
+        (errno == ENOENT && g_mkdir_with_parents(folder, 0777) == 0 && rename(from, to) == 0))
         return 0;
     return errno == EXDEV ? move_by_copy(from, to, folder) : errno;
 }

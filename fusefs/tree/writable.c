@@ -6,9 +6,9 @@
  * kernel knows are in memory. The lock here is taken before that of results.c. */
 #include "fusefs/tree/writable.h"
 
-#include "config/disk.h"
 #include "config/scratch.h"
 #include "fusefs/tree/backing.h"
+#include "fusefs/tree/draft.h"
 #include "fusefs/tree/syncer.h"
 
 #include <errno.h>
@@ -17,7 +17,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -36,9 +35,9 @@ struct WritableFile {
     char *name; /* NULL once it has been removed or replaced */
     uint64_t serial;
     int references, handles, writers;
-    int text_fd;  /* the file on disk, while there are handles; else -1 */
-    int draft_fd; /* -1: unchanged since it was last saved. In scratch/ it is the file itself. */
-    char *draft_path;
+    int text_fd; /* the file on disk, while there are handles; else -1 */
+    Draft
+        draft; /* none if it is unchanged since it was saved. In scratch/ it is the file itself. */
     bool held;
     bool written;    /* the draft has been changed by more than the O_TRUNC of an open */
     int write_error; /* a write to the draft failed, so it must not be saved */
@@ -144,7 +143,7 @@ static bool is_read_only(const WritableFile *file)
 
 static int current_fd(const WritableFile *file)
 {
-    return file->draft_fd >= 0 ? file->draft_fd : file->text_fd;
+    return file->draft.fd >= 0 ? file->draft.fd : file->text_fd;
 }
 
 /* Accepts a NULL `file` or `name`. A file that had the name before becomes nameless. */
@@ -166,42 +165,31 @@ static void set_name(WritableFolder *folder, WritableFile *file, const char *nam
 static WritableFile *add_file(WritableFolder *folder, const char *name)
 {
     WritableFile *file = g_new(WritableFile, 1);
-    *file = (WritableFile){
-        .folder = folder, .serial = ++folder->last_serial, .text_fd = -1, .draft_fd = -1};
+    int mode = folder->backing.config->queries_dir ? 0666 : 0600; /* storage is private */
+    *file = (WritableFile){.folder = folder,
+                           .serial = ++folder->last_serial,
+                           .text_fd = -1,
+                           .draft = {folder->temp_files, mode, .fd = -1}};
     set_name(folder, file, name);
     return file;
 }
 
-/* A table's last line is held back while the file has a writer, so a descriptor that writes in
- * place is closed at once, and not in the background. */
 static void abandon_draft(WritableFile *file)
 {
-    if (file->draft_path)
-        unlink(file->draft_path);
-    g_clear_pointer(&file->draft_path, g_free);
-    if (file->draft_fd >= 0 && writes_in_place(file->folder))
-        close(file->draft_fd);
-    else
-        temp_files_discard(file->folder->temp_files, file->draft_fd);
-    file->draft_fd = -1;
+    draft_discard(&file->draft);
     file->written = false;
     file->write_error = 0;
 }
 
 static int begin_draft(WritableFile *file, bool keep_text)
 {
-    if (file->draft_fd >= 0)
+    if (file->draft.fd >= 0)
         return 0;
     if (writes_in_place(file->folder)) { /* through /proc, since it may have lost its name */
         g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file->text_fd);
-        return errno_unless((file->draft_fd = open(path, O_RDWR | O_CLOEXEC)) >= 0);
+        return errno_unless((file->draft.fd = open(path, O_RDWR | O_CLOEXEC)) >= 0);
     }
-    int mode = file->folder->backing.config->queries_dir ? 0666 : 0600; /* storage is private */
-    file->draft_fd = temp_files_create_named(file->folder->temp_files, mode, &file->draft_path);
-    ssize_t copied = file->draft_fd < 0 ? -1 : keep_text;
-    for (off_t offset = 0; copied > 0;)
-        copied = sendfile(file->draft_fd, file->text_fd, &offset, INT_MAX);
-    int error = errno_unless(copied == 0);
+    int error = draft_begin(&file->draft, file->text_fd, keep_text);
     if (error) {
         abandon_draft(file);
         file->write_error = file->held ? error : 0;
@@ -212,26 +200,16 @@ static int begin_draft(WritableFile *file, bool keep_text)
     return error;
 }
 
-/* A draft that cannot be saved stays as it is. As after an ordinary write, the file keeps its mode,
- * and a symbolic link to it stays one. */
+/* A draft that cannot be saved stays as it is. */
 static int save_draft(WritableFile *file)
 {
-    if (file->write_error || !file->draft_path || !file->name)
+    if (file->write_error || file->draft.fd < 0 || !file->name)
         return file->write_error;
     g_autofree char *path = backing_path(&file->folder->backing, file->name);
-    g_autofree char *target = realpath(path, NULL);
-    struct stat replaced;
-    if (target && stat(target, &replaced) == 0)
-        fchmod(file->draft_fd, replaced.st_mode & ALLPERMS);
-    int error =
-        is_read_only(file) ? EACCES : backing_move(file->draft_path, target ? target : path);
+    int error = is_read_only(file) ? EACCES : draft_save(&file->draft, path, &file->text_fd);
     if (error)
         return error;
-    int replaced_fd = file->text_fd;
-    file->text_fd = file->draft_fd;
-    file->draft_fd = replaced_fd;
-    g_clear_pointer(&file->draft_path, g_free);
-    abandon_draft(file);
+    file->written = false;
     sync_soon(file->folder, path);
     return 0;
 }
@@ -288,10 +266,12 @@ static int open_handle(WritableFile *file, bool writing)
 
 static int resize(WritableFile *file, off_t size)
 {
-    bool is_new = file->draft_fd < 0 && !writes_in_place(file->folder);
+    bool is_new = file->draft.fd < 0 && !writes_in_place(file->folder);
     int error = begin_draft(file, size > 0);
+    if (!error && size > 0 && !writes_in_place(file->folder))
+        error = draft_move_to_disk(&file->draft);
     if (!error && !(is_new && size == 0))
-        error = errno_unless(ftruncate(file->draft_fd, size) == 0);
+        error = errno_unless(ftruncate(file->draft.fd, size) == 0);
     if (file->held && (error || size == 0))
         file->write_error = error;
     return error;
@@ -316,7 +296,7 @@ GPtrArray *writable_names(WritableFolder *folder)
     backing_list(&folder->backing, seen);
     g_hash_table_iter_init(&each, folder->files);
     while (g_hash_table_iter_next(&each, NULL, (void **)&file))
-        if (file->draft_fd >= 0)
+        if (file->draft.fd >= 0)
             g_hash_table_add(seen, g_strdup(file->name));
     unlock(folder, 0);
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
@@ -379,7 +359,7 @@ void writable_file_unref(WritableFile *file)
 /* A file that is still a draft need not be on disk yet. */
 static int disk_error(const WritableFile *file, int error)
 {
-    return error == ENOENT && file && file->draft_fd >= 0 ? 0 : error;
+    return error == ENOENT && file && file->draft.fd >= 0 ? 0 : error;
 }
 
 int writable_rename(WritableFolder *folder, const char *from, const char *to)
@@ -456,7 +436,7 @@ int writable_file_truncate(WritableFile *file, off_t size)
     int error = open_handle(file, true);
     if (!error) {
         error = resize(file, size);
-        file->written = file->draft_fd >= 0;
+        file->written = file->draft.fd >= 0;
         close_handle(file, true);
     }
     return unlock(file->folder, error);
@@ -485,7 +465,8 @@ int writable_file_open(WritableFile *file, bool writing, bool truncating)
     return unlock(file->folder, error);
 }
 
-/* A shell closes a copy of the descriptor before it writes, which must not save an empty text. */
+/* A shell closes a copy of the descriptor before it writes, which must not save an empty text. A
+ * table's last line is held back while its file has a writer, so in scratch/ that is closed. */
 int writable_file_flush(WritableFile *file)
 {
     lock(file->folder);
@@ -509,16 +490,14 @@ int writable_file_read(WritableFile *file, char *buffer, size_t *size, off_t off
     return unlock(file->folder, errno_unless(got >= 0));
 }
 
-static int make_room(const WritableFile *file, uint64_t offset, uint64_t size)
+static int make_room_in_scratch(const WritableFile *file, uint64_t offset, uint64_t size)
 {
     struct stat status = {0};
-    if (!writes_in_place(file->folder))
-        return disk_make_room(file->draft_fd, offset, size, file->draft_path, NULL) ? 0 : ENOSPC;
-    if (file->draft_fd < 0 || fstat(file->draft_fd, &status) != 0)
-        return file->draft_fd < 0 ? EBADF : errno;
+    if (file->draft.fd < 0 || fstat(file->draft.fd, &status) != 0)
+        return file->draft.fd < 0 ? EBADF : errno;
     uint64_t before = (uint64_t)status.st_size, growth = MAX(offset + size, before) - before;
     const Config *config = file->folder->backing.config;
-    return scratch_make_room(config, file->draft_fd, before, growth, NULL) ? 0 : ENOSPC;
+    return scratch_make_room(config, file->draft.fd, before, growth, NULL) ? 0 : ENOSPC;
 }
 
 int writable_file_write(WritableFile *file, const char *bytes, size_t size, off_t offset)
@@ -526,10 +505,13 @@ int writable_file_write(WritableFile *file, const char *bytes, size_t size, off_
     lock(file->folder);
     int error = begin_draft(file, true);
     file->written = !error;
-    if (!error && (error = make_room(file, offset, size)))
+    if (!error &&
+        (error = writes_in_place(file->folder)
+                     ? make_room_in_scratch(file, offset, size)
+                     : draft_prepare_write(&file->draft, file->text_fd, bytes, size, offset)))
         file->write_error = error;
     for (size_t done = 0; !error && done < size;) {
-        ssize_t written = pwrite(file->draft_fd, bytes + done, size - done, offset + (off_t)done);
+        ssize_t written = pwrite(file->draft.fd, bytes + done, size - done, offset + (off_t)done);
         if ((error = errno_unless(written >= 0)))
             file->write_error = error;
         done += written;

@@ -59,6 +59,34 @@ signal.pidfd_send_signal(daemon, signal.Signals["SIG" + sys.argv[3]]); select.se
     has_stat stats queries.done 2
 }
 
+@test "saving the same text again replaces no file, but runs the query and moves its time" {
+    enter_mount
+    local saved=$STORAGE/queries/q.sql inode
+    ask q 'select 12'
+    same "$(last q)" 12
+    touch -d 2020-01-01 "$saved"
+    inode=$(stat -c %i "$saved")
+    ask q 'select 12'
+    same "$(last q) $(stat -c %i "$saved")" "12 $inode"
+    has_stat stats queries.done 2
+    [[ $(date -r "$saved" +%Y) != 2020 ]]
+}
+
+@test "a text that starts as the saved one does is saved whole" {
+    enter_mount
+    printf 'select 12' > queries/q.sql
+    printf 'select 1' > queries/q.sql
+    same "$(last q)" 1
+    in_python 'fd = os.open("queries/q.sql", os.O_WRONLY | os.O_TRUNC)
+for piece in b"select ", b"1", b"23": os.write(fd, piece)
+os.close(fd)'
+    same "$(last q)" 123
+    in_python 'fd = os.open("queries/q.sql", os.O_WRONLY | os.O_TRUNC); os.write(fd, b"select 123")
+with open(sys.argv[1], "w") as saved: saved.write("select 456")
+os.close(fd)' "$STORAGE/queries/q.sql"
+    same "$(last q)" 123
+}
+
 @test "another mount of the storage answers every closed text" {
     mount_twice
     for i in {100..299}; do
