@@ -48,6 +48,7 @@ typedef enum {
 /* The most of a query's text that a caller needs to read. The engine's own limit is far lower, and
  * its error names that limit. */
 enum { QUERY_TEXT_ENOUGH = 16 << 20 };
+enum { QUERY_SHORT_ANSWER_BYTES = 16 << 10 };
 
 /* Is given each name that is neither a table nor a saved query, and may put a file of that name in
  * the scratch folder. It runs on a thread of the engine, and may wait until `*cancelled` is set. */
@@ -73,6 +74,9 @@ typedef struct {
     /* True if `fd` is a private file, which the engine may truncate. The query can then be retried
      * after it has written rows, if a source changes under it. Otherwise it fails in that case. */
     bool fd_is_own;
+    /* With an `fd` of -1, a short answer stays in memory. For a longer one, a thread of the engine
+     * calls this once, for a private file or for -1 with errno. */
+    int (*make_file)(void *context);
     /* May be NULL. Called once, cancelled or not, on a thread of the engine with no lock held,
      * when the state has become QUERY_DONE or QUERY_FAILED. It may release the query. */
     void (*finished)(Query *query, void *context);
@@ -83,6 +87,8 @@ typedef enum { QUERY_WAITING, QUERY_RUNNING, QUERY_DONE, QUERY_FAILED } QuerySta
 
 /* Queues the query. The caller releases it with query_unref, which does not cancel it. */
 Query *query_start(Engine *engine, const QueryRequest *request);
+/* For a finished query: its answer, which the caller frees; or NULL if that is in a file. */
+GString *query_take_short_answer(Query *query);
 void query_unref(Query *query);
 void query_cancel(Query *query);
 /* True once it has finished; false after `timeout_ms`, if that is not negative. */

@@ -23,13 +23,6 @@ static bool plan_sql(Query *query, Arena *arena, const SqlSource *source, const 
     return audit_write_header(arena, plan, request->fd, error);
 }
 
-static const char *result_name(const Query *query, Arena *arena)
-{
-    if (!query->request.fd_is_own)
-        return "the result";
-    return arena_printf(arena, "the result in %s", query->engine->config->storage_dir);
-}
-
 bool query_answer(Query *query, Arena *arena, GError **error)
 {
     const Engine *engine = query->engine;
@@ -40,15 +33,7 @@ bool query_answer(Query *query, Arena *arena, GError **error)
     Prequery prequery = {query, arena, dispatch};
     catalog.runner = prequery_runner(&prequery);
     catalog.memory = (SqlMemory){query_admit_to_plan, query};
-    WriterSpec output = {.format = request->format,
-                         .header = request->header,
-                         .line_width = request->line_width,
-                         .escape_formulas = engine->config->escape_formulas,
-                         .time_zone = engine->time_zone,
-                         .fd = request->fd,
-                         .fd_is_own = request->fd_is_own,
-                         .fd_name = result_name(query, arena),
-                         .temp_dir = engine->config->storage_dir};
+    WriterSpec output = query_destination(query, arena);
     if (request->kind == REQUEST_SCHEMA)
         return schema_write(arena, &catalog, request->text, &query->job, output, error);
 

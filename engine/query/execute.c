@@ -45,17 +45,11 @@ bool query_execute(Query *query, Arena *arena, const Dag *dag, Profile profile, 
     return true;
 }
 
-typedef struct {
-    InnerRows *rows;
-    const ExecCounters *counters;
-} InnerSink;
-
 static bool collect_rows(void *context, const char *bytes, size_t length, GError **error)
 {
-    const InnerSink *sink = context;
-    InnerRows *rows = sink->rows;
+    InnerRows *rows = context;
     rows->overflowed |=
-        rows->packed.length + length > rows->max_bytes || sink->counters->rows > rows->max_count;
+        rows->packed.length + length > rows->max_bytes || rows->counters->rows > rows->max_count;
     if (rows->overflowed)
         return error_set(error, ERROR_MEMORY, "there are too many rows to keep");
     return buffer_append(&rows->packed, bytes, length, error);
@@ -67,8 +61,8 @@ bool query_execute_inner(Query *query, Arena *arena, const Dag *dag, Profile pro
     ExecCounters *counters = &query->counters;
     bool wrote = counters->wrote;
     rows->packed.account = query->job.account;
-    InnerSink sink = {rows, counters};
-    WriterSpec output = {.format = FORMAT_PACKED, .write = collect_rows, .write_context = &sink};
+    rows->counters = counters;
+    WriterSpec output = {.format = FORMAT_PACKED, .write = collect_rows, .write_context = rows};
     bool done = query_execute(query, arena, dag, profile, output, fetched, error);
     rows->count = counters->rows;
     counters->rows = 0;

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 enum { MAX_ATTEMPTS = 5 };
 
@@ -39,6 +38,7 @@ void query_unref(Query *query)
     if (!query || atomic_fetch_sub(&query->references, 1) > 1)
         return;
     inputs_free(query->inputs);
+    g_autoptr(GString) untaken = query->short_answer;
     g_string_free(query->plan, true);
     g_free(query->error);
     g_free((char *)query->request.text);
@@ -66,9 +66,8 @@ static bool is_retryable(Query *query, const GError *error)
 
 static bool reset_for_retry(Query *query)
 {
-    int fd = query->request.fd;
-    if ((query->counters.wrote || query->is_long) &&
-        (!query->request.fd_is_own || ftruncate(fd, 0) != 0 || lseek(fd, 0, SEEK_SET) != 0))
+    bool may_have_written = query->counters.wrote || query->is_long || query->short_answer;
+    if (may_have_written && !query_take_back_answer(query))
         return false;
     pthread_mutex_lock(&query->lock);
     inputs_free(query->inputs);

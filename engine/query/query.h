@@ -34,6 +34,7 @@ struct Query {
     bool cpu_only;
     Inputs *inputs;
     int64_t finished_real_time;
+    GString *short_answer; /* NULL if the answer goes to a descriptor */
     GString *plan;
     char *error;
     bool failure_may_pass;
@@ -45,6 +46,10 @@ void query_interrupt(void *query, void *unused);
 
 /* With the lock held. */
 void query_set_state(Query *query, QueryState state);
+/* For one attempt. */
+WriterSpec query_destination(Query *query, Arena *arena);
+/* Discards what an attempt has written. False if that cannot be done. */
+bool query_take_back_answer(Query *query);
 /* Makes one attempt at the answer. Everything that it allocates lives in `arena`. */
 bool query_answer(Query *query, Arena *arena, GError **error);
 
@@ -63,7 +68,8 @@ typedef struct {
     int64_t max_count;
     Buffer packed;
     int64_t count;
-    bool overflowed; /* the plan failed because it passed a limit */
+    bool overflowed;              /* the plan failed because it passed a limit */
+    const ExecCounters *counters; /* private */
 } InnerRows;
 
 /* As query_execute, but the rows are kept in memory, and are not counted as the query's. */

@@ -118,6 +118,12 @@ void answer_fail(Answer *answer, const char *message)
     answer->finished = true;
 }
 
+static int make_file(void *context)
+{
+    Answer *answer = context;
+    return answer->fd = temp_files_create(answer->temp_files);
+}
+
 bool answer_start(Answer *answer, void (*finished)(Query *query, void *answer))
 {
     const Question *question = answer->question;
@@ -128,8 +134,6 @@ bool answer_start(Answer *answer, void (*finished)(Query *query, void *answer))
                                 : read_saved_text(answer, &answer->text_file, &length, &error);
     if (question->saved_name)
         answer->text_hash = hash_text(text, length);
-    if (text && (answer->fd = temp_files_create(answer->temp_files)) < 0)
-        error_from_errno(&error, "make a file for the result in", "storage.dir");
     if (error) {
         answer->failure_may_pass = true;
         answer_fail(answer, error->message);
@@ -146,8 +150,9 @@ bool answer_start(Answer *answer, void (*finished)(Query *query, void *answer))
                             .parameters = parameters,
                             .format = question->format,
                             .header = question->format != FORMAT_LINES,
-                            .fd = answer->fd,
+                            .fd = -1,
                             .fd_is_own = true,
+                            .make_file = make_file,
                             .finished = finished,
                             .context = answer};
     answer->query = query_start(answer->engine, &request);
@@ -166,9 +171,11 @@ void answer_collect(Answer *answer)
     if (answer->replaces_ns && mtime_ns <= answer->replaces_ns)
         mtime_ns = answer->created_ns;
     g_autoptr(GError) error = NULL;
+    g_autoptr(GString) rows = query_take_short_answer(query);
     if (query_state(query) == QUERY_DONE) {
         answer->parts[PART_ROWS] =
-            content_from_file(answer->temp_files, answer->fd, mtime_ns, &error);
+            rows ? content_from_text(rows->str, rows->len, mtime_ns)
+                 : content_from_file(answer->temp_files, answer->fd, mtime_ns, &error);
     } else {
         set_error(answer, query_error(query), mtime_ns);
         temp_files_discard(answer->temp_files, answer->fd);

@@ -27,7 +27,7 @@ typedef struct {
     struct stat text_file; /* of a saved query, when it was read */
     uint64_t text_hash;    /* 0 if it was not read */
     Query *query;          /* NULL if it failed before reaching the engine */
-    int fd;                /* receives the rows */
+    int fd;                /* receives long rows; the engine has it until the query ends */
     int64_t created_ns;
     int64_t replaces_ns; /* answer_time_ns of the outdated answer that it replaces, or 0 */
     bool finished;

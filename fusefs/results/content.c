@@ -5,9 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A result up to this size is cheaper in memory than as a descriptor. */
-enum { LARGEST_IN_MEMORY = 4096 };
-
 static Content *content_new(size_t size, int fd, int64_t mtime_ns)
 {
     Content *content = g_malloc0(sizeof *content + (fd < 0 ? size : 0));
@@ -29,19 +26,13 @@ Content *content_from_text(const char *text, size_t size, int64_t mtime_ns)
 Content *content_from_file(TempFiles *temp_files, int fd, int64_t mtime_ns, GError **error)
 {
     struct stat status;
-    char bytes[LARGEST_IN_MEMORY];
-    Content *content = NULL;
-    bool measured = fstat(fd, &status) == 0;
-    if (measured && status.st_size > LARGEST_IN_MEMORY) {
-        content = content_new(status.st_size, fd, mtime_ns);
-        content->temp_files = temp_files;
-        return content;
-    }
-    if (measured && pread(fd, bytes, sizeof bytes, 0) == status.st_size)
-        content = content_from_text(bytes, status.st_size, mtime_ns);
-    else
+    if (fstat(fd, &status) != 0) {
         error_from_errno(error, "read back", "the result");
-    temp_files_discard(temp_files, fd);
+        temp_files_discard(temp_files, fd);
+        return NULL;
+    }
+    Content *content = content_new(status.st_size, fd, mtime_ns);
+    content->temp_files = temp_files;
     return content;
 }
 

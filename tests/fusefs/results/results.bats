@@ -34,6 +34,21 @@ setup() {
     [[ ! -e results/q.err ]]
 }
 
+@test "queries with the same text report errors under their own names" {
+    local sql='select * from "no/such"'
+    ask q "$sql"
+    contains "$(cat results/q.err)" queries/q.sql:1:15 'no/such'
+    ask r "$sql"
+    same "$(cat results/r.err)" "$(sed 's/q\.sql/r.sql/' results/q.err)"
+}
+
+@test "results on both sides of the size that is kept in memory are whole" {
+    for size in 16383 16384 16385 50000; do
+        ask q "select repeat('x', $size - 3) as t"
+        same "$(wc -c < results/q.csv) $(tr -d x < results/q.csv)" "$size t"
+    done
+}
+
 @test "a query that fails on its last row gives no part of its answer" {
     ask q 'select 1 / (id - 20000) from ids'
     run --separate-stderr cat results/q.csv
