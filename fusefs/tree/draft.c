@@ -30,8 +30,9 @@ void draft_discard(Draft *draft)
 static int copy_to_disk(Draft *draft, int from_fd)
 {
     Draft copy = {draft->temp_files, draft->mode, -1, NULL};
-    copy.fd = temp_files_create_named(draft->temp_files, draft->mode, &copy.path);
-    ssize_t copied = copy.fd < 0 ? -1 : from_fd >= 0;
+    if ((copy.fd = temp_files_create_named(draft->temp_files, draft->mode, &copy.path)) < 0)
+        return errno;
+    ssize_t copied = from_fd >= 0;
     for (off_t offset = 0; copied > 0;)
         copied = sendfile(copy.fd, from_fd, &offset, INT_MAX);
     int error = copied == 0 ? 0 : errno;
