@@ -30,12 +30,20 @@ typedef struct {
     bool sorted; /* its rows are reached through SortEntries */
 } StepView;
 
+/* How the sink of a GROUP step finds a tuple's group. All but the first need a group_domain. */
+typedef enum {
+    GROUP_BY_HASH,
+    GROUP_BY_INDEX,  /* the keys index the slots */
+    GROUP_IN_ARRAY,  /* the keys index an array of GroupCells */
+    GROUP_IN_WINDOW, /* the same, but the array covers only a range of the keys */
+} GroupingMethod;
+
 typedef struct {
     const Dag *dag;
     const Step *step;
-    const Pipeline *pipeline;     /* one of the step's, or its merge */
-    const StepView *views;        /* by step */
-    bool direct;                  /* GROUP: the slots are indexed by the keys; see group_domain */
+    const Pipeline *pipeline; /* one of the step's, or its merge */
+    const StepView *views;    /* by step */
+    GroupingMethod grouping;
     int64_t work;                 /* estimated tuples, which decide whether to optimise */
     const struct GpuShape *shape; /* for a device, else NULL */
 } KernelSpec;
@@ -54,14 +62,21 @@ typedef struct {
 typedef struct {
     KernelMerge *run;
     const uint64_t *arguments;
-} FrameMerge;
+} MergeCode;
+
+/* The MergeCodes of a grouping in an array. Each goes from the frame's next_cell to its end_cell.
+ */
+typedef enum {
+    SWEEP_COLLECT, /* appends a row to the PageCursor `into` for each used cell of `from` */
+    SWEEP_MERGE,   /* merges one array into another; GROUP_IN_WINDOW has none */
+} ArraySweep;
 
 typedef struct {
     ARRAY(uint64_t) arguments;
     ARRAY(size_t)
-    argument_sizes;           /* the bytes behind each pointer that a device must copy; else 0 */
-    ARRAY(Stage) stages;      /* on the CPU */
-    ARRAY(FrameMerge) merges; /* of a WINDOW: one for each task that is an aggregate */
+    argument_sizes;          /* the bytes behind each pointer that a device must copy; else 0 */
+    ARRAY(Stage) stages;     /* on the CPU */
+    ARRAY(MergeCode) merges; /* by ArraySweep, or for each aggregate task of a WINDOW */
     DeviceKernel *device_kernel;
     int64_t compile_micros;
     ARRAY(struct Code *) codes;
@@ -87,3 +102,13 @@ bool compiler_device_has(Compiler *compiler, const char *symbol);
 /* How many distinct keys a GROUP step can have, by the keys' ranges; 0 if that is too many to
  * index. */
 int64_t group_domain(const Step *step);
+
+/* A group in an array: only its states, each in its narrowest width. They must hold no text. */
+typedef struct {
+    StateList states;
+    const Slot *used; /* 0 until the cell has a row: one of the sums, or else a flag */
+    bool has_flag;
+    int size;
+} GroupCell;
+
+GroupCell group_cell(Arena *arena, const Step *step);

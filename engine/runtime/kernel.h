@@ -29,7 +29,11 @@ typedef struct {
     PageCursor heap; /* for the text of aggregate states */
     uint64_t *slots; /* the group table: tagged pointers to rows, probed linearly */
     uint64_t slot_shift, slot_mask;
-    int64_t slot_room; /* groups that may still be added */
+    int64_t slot_room;           /* groups that may still be added */
+    int64_t bypasses_slots;      /* if not 0, every tuple becomes a partial group */
+    uint8_t *cells;              /* an array of groups, which takes the place of the slots */
+    int64_t first_cell;          /* the keys' index of cell 0 */
+    int64_t next_cell, end_cell; /* what is left of a sweep over cells */
     const uint8_t *cutoff;
 
     PageCursor *starved;
@@ -63,7 +67,7 @@ typedef KernelStatus KernelStage(KernelFrame *frame, const uint64_t *arguments, 
                                  Batch *out);
 
 /* Merges the aggregate states at `from` into those at `into`, which may then refer to its text. */
-typedef KernelStatus KernelMerge(KernelFrame *frame, const uint64_t *arguments, uint8_t *into,
+typedef KernelStatus KernelMerge(KernelFrame *frame, const uint64_t *arguments, void *into,
                                  const uint8_t *from);
 
 /* The rows of a sorted result are reached through an array of these. */

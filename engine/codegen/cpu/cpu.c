@@ -133,7 +133,9 @@ static void emit_body(Emitter *e, const StageLoop *stage, Ir end)
         emit_match(e, stage);
         break;
     case STAGE_SINK:
-        if (step->kind == STEP_GROUP)
+        if (spec_groups_in_array(e->spec))
+            emit_group_in_array(e);
+        else if (step->kind == STEP_GROUP)
             emit_group(e, stage);
         else if (step->top_n.record)
             emit_partition_top_n(e, stage);
@@ -224,6 +226,8 @@ void emit_cpu_kernel(Emitter *e)
                            .tuples = tuples});
         tuples *= stage_yield(e->spec, plan, tuples);
     }
+    if (spec_groups_in_array(e->spec))
+        emit_array_sweeps(e);
     ARRAY_EACH (task, e->spec->step->windows)
         if (task->states.count)
             emit_window_merge(e, task->states);

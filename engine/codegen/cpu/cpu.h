@@ -54,6 +54,11 @@ static inline StateList spec_states(const KernelSpec *spec)
     return spec_is_merge(spec) ? spec->step->merge_states : spec->step->states;
 }
 
+static inline bool spec_groups_in_array(const KernelSpec *spec)
+{
+    return spec->grouping == GROUP_IN_ARRAY || spec->grouping == GROUP_IN_WINDOW;
+}
+
 /* The loop of one stage. */
 typedef struct {
     const StagePlan *plan;
@@ -80,7 +85,11 @@ void emit_lookup_chain(Emitter *e, const StageLoop *stage);
 void emit_match(Emitter *e, const StageLoop *stage);
 void emit_group_hash(Emitter *e, const StageLoop *stage);
 void emit_group(Emitter *e, const StageLoop *stage);
+void emit_group_in_array(Emitter *e);
 void emit_partition_top_n(Emitter *e, const StageLoop *stage);
+
+/* Emits a function for each ArraySweep. */
+void emit_array_sweeps(Emitter *e);
 
 /* Emits a whole stage as one call to a loop that is built into the program. */
 void emit_ready_stage(Emitter *e, const void *loop, const void *arguments,

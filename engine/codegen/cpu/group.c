@@ -20,7 +20,7 @@ static Ir slot_at(Emitter *e, Ir index)
  */
 static Ir first_slot(Emitter *e, Ir hash)
 {
-    if (!e->spec->direct)
+    if (e->spec->grouping == GROUP_BY_HASH)
         return ir_op(e, LLVMLShr, hash, IR_FRAME(e, IR_I64, slot_shift));
     Ir last = IR_FRAME(e, IR_I64, slot_mask);
     return ir_select(e, ir_compare(e, LLVMIntULT, hash, last), hash, last);
@@ -29,7 +29,8 @@ static Ir first_slot(Emitter *e, Ir hash)
 void emit_group_hash(Emitter *e, const StageLoop *stage)
 {
     Ir hash = e->streams[e->spec->pipeline->stream_count] =
-        e->spec->direct ? emit_group_index(e, spec_keys(e->spec)) : hash_of_tuple(e);
+        e->spec->grouping == GROUP_BY_INDEX ? emit_group_index(e, spec_keys(e->spec))
+                                            : hash_of_tuple(e);
     ir_prefetch(e, slot_at(e, first_slot(e, hash)));
     stage_emit(e, stage, NULL);
 }
@@ -61,13 +62,13 @@ static Ir only_group(Emitter *e)
 
 static Ir take_slot(Emitter *e, Ir hash)
 {
-    if (spec_is_merge(e->spec))
-        return emit_stream_row(e, 0);
     Ir room = ir_load(e, IR_I64, e->frame, offsetof(KernelFrame, slot_room));
-    Branch full = ir_if_rarely(e, ir_is_zero(e, room));
-    ir_stop(e, KERNEL_NEED_SLOTS);
-    ir_end_if(e, full);
-    Ir row = new_group(e, hash);
+    if (!spec_is_merge(e->spec)) {
+        Branch full = ir_if_rarely(e, ir_is_zero(e, room));
+        ir_stop(e, KERNEL_NEED_SLOTS);
+        ir_end_if(e, full);
+    }
+    Ir row = spec_is_merge(e->spec) ? emit_stream_row(e, 0) : new_group(e, hash);
     ir_store(e, ir_op(e, LLVMSub, room, ir_i64(e, 1)), e->frame, offsetof(KernelFrame, slot_room));
     return row;
 }
@@ -101,10 +102,14 @@ static void prefetch_later_rows(Emitter *e, const StageLoop *stage, SlotList sto
         emit_prefetch_texts(e, later_row(e, stage, BATCH_SLACK / 2), stored);
 }
 
-SlotSearch emit_slot_search(Emitter *e, const StageLoop *stage, SlotList stored)
+static Ir hash_in_sink(Emitter *e, const StageLoop *stage)
+{
+    return stage->plan->hashed ? e->streams[e->spec->pipeline->stream_count] : hash_of_tuple(e);
+}
+
+static SlotSearch search_slots(Emitter *e, const StageLoop *stage, SlotList stored, Ir hash)
 {
     PhysicalExprList keys = spec_keys(e->spec);
-    Ir hash = stage->plan->hashed ? e->streams[e->spec->pipeline->stream_count] : hash_of_tuple(e);
     SlotSearch search = {.hash = hash,
                          .absent = ir_block(e, "absent"),
                          .tag = ir_op(e, LLVMShl, hash, ir_i64(e, POINTER_BITS))};
@@ -134,6 +139,11 @@ SlotSearch emit_slot_search(Emitter *e, const StageLoop *stage, SlotList stored)
     return search;
 }
 
+SlotSearch emit_slot_search(Emitter *e, const StageLoop *stage, SlotList stored)
+{
+    return search_slots(e, stage, stored, hash_in_sink(e, stage));
+}
+
 void emit_fill_slot(Emitter *e, const SlotSearch *search, Ir row)
 {
     ir_store(e, ir_op(e, LLVMOr, ir_from_pointer(e, row), search->tag), search->slot, 0);
@@ -158,7 +168,17 @@ static Ir hashed_group(Emitter *e, const StageLoop *stage)
 {
     Ir group = ir_variable(e, ir_null(e));
     Block found = ir_block(e, "found");
-    SlotSearch search = emit_slot_search(e, stage, e->spec->step->keys);
+    Ir hash = hash_in_sink(e, stage);
+    if (spec_is_merge(e->spec)) {
+        enum { BYTES_AHEAD = 1 << 10 };
+        ir_prefetch(e, ir_offset(e, emit_stream_row(e, 0), BYTES_AHEAD));
+    } else {
+        Branch bypass = ir_if(e, ir_not(e, ir_is_zero(e, IR_FRAME(e, IR_I64, bypasses_slots))));
+        ir_store(e, new_group(e, hash), group, 0);
+        ir_goto(e, found);
+        ir_end_if(e, bypass);
+    }
+    SlotSearch search = search_slots(e, stage, e->spec->step->keys, hash);
     ir_store(e, search.row, group, 0);
     ir_goto(e, found);
 
@@ -182,10 +202,10 @@ void emit_group(Emitter *e, const StageLoop *stage)
     bool is_merge = spec_is_merge(spec);
     ARRAY_EACH (key, spec_keys(spec))
         emit_expr(e, *key);
-    Ir group = is_merge                      ? hashed_group(e, stage)
-               : spec->step->keys.count == 0 ? only_group(e)
-               : spec->direct                ? direct_group(e, stage)
-                                             : hashed_group(e, stage);
+    Ir group = is_merge                           ? hashed_group(e, stage)
+               : spec->step->keys.count == 0      ? only_group(e)
+               : spec->grouping == GROUP_BY_INDEX ? direct_group(e, stage)
+                                                  : hashed_group(e, stage);
     StateList states = spec_states(spec);
     emit_state_merge(e, states, group, emit_state_inputs(e, states), MERGE_OWNING);
     if (is_merge)

@@ -217,7 +217,7 @@ static void link_stages(const Build *build)
         } else {
             entry->work += build->emitter.spec->work;
             ARRAY_PUSH(build->emitter.kernel_arena, kernel->merges,
-                       (FrameMerge){(KernelMerge *)entry->function, arguments});
+                       (MergeCode){(KernelMerge *)entry->function, arguments});
         }
     }
 }

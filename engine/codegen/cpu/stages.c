@@ -168,9 +168,9 @@ static bool has_large_table(const KernelSpec *spec)
     const Step *step = spec->step;
     if (step->top_n.record)
         return step->node->estimated_partitions > CACHED_GROUPS;
-    if (step->kind != STEP_GROUP || spec_is_merge(spec) ||
+    if (step->kind != STEP_GROUP || spec_is_merge(spec) || spec_groups_in_array(spec) ||
         step->node->estimated_rows <= CACHED_GROUPS ||
-        (spec->direct && group_domain(step) <= CACHED_GROUPS))
+        (spec->grouping == GROUP_BY_INDEX && group_domain(step) <= CACHED_GROUPS))
         return false;
     ARRAY_EACH (key, step->key_exprs)
         if (is_clustered(spec->pipeline->table, *key))

@@ -50,6 +50,8 @@ void emit_store(Emitter *e, Ir row, const Field *field, Operand operand);
 Ir emit_hash(Emitter *e, PhysicalExprList keys);
 /* The keys as a perfect hash, less than group_domain. */
 Ir emit_group_index(Emitter *e, PhysicalExprList keys);
+/* The inverse: makes emit_expr give each key's value at that index. */
+void emit_keys_of_index(Emitter *e, PhysicalExprList keys, Ir index);
 /* The bytes that are free at a PageCursor. */
 Ir emit_room(Emitter *e, Ir cursor);
 /* These two allocate a row, and a copy of any text, at the cursor. There must be room. */

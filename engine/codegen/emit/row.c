@@ -191,6 +191,26 @@ Ir emit_group_index(Emitter *e, PhysicalExprList keys)
     return index;
 }
 
+void emit_keys_of_index(Emitter *e, PhysicalExprList keys, Ir index)
+{
+    index = ir_resize(e, index, 32);
+    for (int i = keys.count - 1; i >= 0; i--) {
+        const PhysicalType *ptype = &keys.items[i]->ptype;
+        Ir domain = ir_resize(e, ir_integer_argument(e, key_domain(ptype)), 32), place = index;
+        if (i > 0) {
+            index = ir_op(e, LLVMSDiv, place, domain);
+            place = ir_op(e, LLVMSub, place, ir_op(e, LLVMMul, index, domain));
+        }
+        Operand key = {.value = ir_op(e, LLVMAdd, ir_resize(e, place, 64),
+                                      ir_integer_argument(e, (int64_t)ptype->range.min))};
+        if (ptype->nullable)
+            key.null =
+                ir_compare(e, LLVMIntEQ, place, ir_op(e, LLVMSub, domain, ir_constant(e, 32, 1)));
+        if (!e->known[keys.items[i]->id].value)
+            emit_remember(e, keys.items[i], key);
+    }
+}
+
 Ir emit_room(Emitter *e, Ir cursor)
 {
     return ir_op(e, LLVMSub, ir_load(e, IR_I64, cursor, offsetof(PageCursor, text)),
@@ -243,8 +263,12 @@ Ir emit_append(Emitter *e, Ir hash)
     emit_reserve(e, cursor, size);
 
     Ir row = emit_take_row(e, cursor, step->row_size);
-    if (hash)
+    if (hash) {
+        /* The CPU's own prefetching cannot follow as many streams as there are partitions. */
+        enum { BYTES_AHEAD = 128 };
+        ir_prefetch(e, ir_offset(e, row, step->row_size + BYTES_AHEAD));
         ir_store(e, hash, row, 0);
+    }
     ARRAY_EACH (assignment, e->spec->pipeline->assignments)
         emit_store_copy(e, cursor, row, &assignment->slot->field, emit_expr(e, assignment->pexpr));
     return row;

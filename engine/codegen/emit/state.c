@@ -128,9 +128,26 @@ static Ir is_better(Emitter *e, const State *state, Operand key, Operand old)
     return ir_unless(e, ir_either(e, beats, old.null), key.null);
 }
 
+/* Branch-free, on the stored integers. NULL is the lowest, so any value is greater. Subtracting 1
+ * wraps it round to the highest, so that any value is less. */
+static void merge_integer_extreme(Emitter *e, const State *state, Ir row, Operand from)
+{
+    const Field *field = &state->slots[0]->field;
+    Ir key = emit_pack(e, &field->ptype, from), old = ir_load(e, key->type, row, field->offset);
+    Ir one = ir_constant(e, ir_bits(key), 1);
+    Ir better = state->kind == STATE_MAX ? ir_compare(e, LLVMIntSGT, key, old)
+                                         : ir_compare(e, LLVMIntSLT, ir_op(e, LLVMSub, key, one),
+                                                      ir_op(e, LLVMSub, old, one));
+    ir_store(e, ir_select(e, better, key, old), row, field->offset);
+}
+
 static void merge_extreme(Emitter *e, const State *state, Ir row, const Operand *from,
                           MergeMode mode)
 {
+    if (state->count == 1 && ptype_is_integer(&state->slots[0]->field.ptype)) {
+        merge_integer_extreme(e, state, row, from[0]);
+        return;
+    }
     Branch better = ir_if(e, is_better(e, state, from[0], load_slot(e, state, 0, row)));
     for (int i = 0; i < state->count; i++) {
         Operand kept = from[i];

@@ -4,7 +4,11 @@
  *
  * A worker's hash table only serves to make fewer partial groups. Once it has outgrown the CPU
  * cache and its last growth did not improve the reduction, it is cleared instead of grown. It is
- * also cleared when the worker spills, and the merge is then deferred until the groups are read. */
+ * also cleared when the worker spills, and the merge is then deferred until the groups are read.
+ * If few keys repeat, the worker bypasses the table, since the merge finds them within the cache.
+ *
+ * Keys with few possible values need no hash table: see array.h. */
+#include "engine/exec/aggregate/array.h"
 #include "engine/exec/pipeline/feed.h"
 
 enum {
@@ -82,9 +86,18 @@ static uint8_t *add_only_group(const Step *step, RowSet *rows, PageCursor *curso
     return row;
 }
 
+static size_t first_slot_count(const Run *run)
+{
+    if (run->grouping == GROUP_BY_INDEX)
+        return (size_t)group_domain(run->step);
+    double groups = MIN(run->step->node->estimated_rows, (double)run->work / run->worker_count);
+    guint bits = g_bit_storage((gulong)(2 * groups));
+    return (size_t)1 << CLAMP(bits, FIRST_SLOT_BITS, CACHED_SLOT_BITS);
+}
+
 static bool start_table(Run *run, Worker *worker, GError **error)
 {
-    size_t count = run->direct ? (size_t)group_domain(run->step) : (size_t)1 << FIRST_SLOT_BITS;
+    size_t count = first_slot_count(run);
     if (!new_slots(run, worker, count, error))
         return false;
     if (run->step->keys.count)
@@ -118,11 +131,34 @@ static void empty_table(Run *run, Worker *worker)
     table->was_emptied = true;
 }
 
+/* Whether storing all of the worker's remaining tuples costs less than looking them up in a table
+ * that outgrows the cache. The table is full for the first time. */
+static bool bypass_pays(const Run *run, const Worker *worker, double groups)
+{
+    const double MAX_REDUCTION = 1.3, BYTES_A_MISS = 384, SHARE_OF_LIMIT = 8;
+    const Batch *unread = worker->batches[0];
+    double sunk = (double)worker->sunk, bytes = 0;
+    double read = (double)(worker->rows_taken - (unread->count - unread->cursor));
+    double tuples = (double)source_row_count(run->execution, run->pipeline) * sunk / MAX(read, 1);
+    for (int i = 0; i < run->partitions; i++)
+        bytes += (double)worker->parts[i].resident_bytes;
+    bytes = run->step->text_offsets.count ? tuples * bytes / groups : tuples * run->step->row_size;
+    /* As in the birthday problem, n draws from g values repeat about n * n / 2g times. */
+    double all_groups = sunk * sunk / (2 * MAX(sunk - groups, 1));
+    return sunk <= MAX_REDUCTION * groups &&
+           bytes / run->worker_count <= all_groups * BYTES_A_MISS &&
+           bytes <= (double)run->execution->request.config->memory_limit / SHARE_OF_LIMIT;
+}
+
 static bool grow_or_empty(Run *run, Worker *worker, GError **error)
 {
     const double WORTHWHILE_GAIN = 1.03;
     GroupTable *table = table_of(run, worker);
     size_t count = table->slot_count, cached = (size_t)1 << CACHED_SLOT_BITS;
+    if (count == cached && !table->was_emptied && bypass_pays(run, worker, (double)count / 2)) {
+        worker->frame.bypasses_slots = table->was_emptied = true;
+        return true;
+    }
     size_t larger = count < cached ? MIN(4 * count, cached) : (count < LARGE_SLOTS ? 4 : 2) * count;
     double rows_a_group = (double)(worker->sunk - table->sunk_when_emptied) / ((double)count / 2);
     /* If equal keys are adjacent, or are rare, a larger table does not improve the reduction. */
@@ -182,9 +218,11 @@ static bool spill_groups(Run *run, Worker *worker, GError **error)
     }
     rowset_clear(&worker->heap);
     worker->frame.heap = (PageCursor){0};
+    worker->frame.bypasses_slots = false;
     empty_table(run, worker);
     GroupTable *table = table_of(run, worker);
-    if (run->direct || !table->grant.bytes || !mem_shrink_wanted(worker->grant.account))
+    if (run->grouping == GROUP_BY_INDEX || !table->grant.bytes ||
+        !mem_shrink_wanted(worker->grant.account))
         return true;
     bool ok = new_slots(run, worker, (size_t)1 << CACHED_SLOT_BITS, error);
     grant_shrink(&table->grant, 0);
@@ -223,10 +261,13 @@ static bool choose_direct(const Execution *execution, const Step *step, Grouping
 
 typedef enum { GROUPS_PARTIAL, GROUPS_MERGED, GROUPS_SPILLED } GroupsState;
 
-static bool group_on_cpu(Execution *execution, const Step *step, GroupsState *outcome,
-                         GError **error)
+static bool group_in_tables(Execution *execution, const Step *step, GroupsState *outcome,
+                            GError **error)
 {
     StepResult *result = result_of(execution, step);
+    int64_t domain = group_domain(step);
+    bool few = step->max_rows <= FEW_GROUPS || (domain && domain <= FEW_GROUPS);
+    result_partition(execution, step, few ? 1 : execution->request.budget.partitions);
     Grouping *grouping = grouping_new(execution);
     Run run = {
         .execution = execution,
@@ -241,7 +282,7 @@ static bool group_on_cpu(Execution *execution, const Step *step, GroupsState *ou
                  .never_spills = !step->keys.count},
         .context = grouping,
         .partitions = result->part_count,
-        .direct = choose_direct(execution, step, grouping)};
+        .grouping = choose_direct(execution, step, grouping) ? GROUP_BY_INDEX : GROUP_BY_HASH};
     bool done = run_open(&run, error) && run_source(&run, error);
     int tables = run.made != NULL;
     for (int i = 0; i < run.worker_count; i++)
@@ -268,10 +309,7 @@ static bool merge_partition(void *context, RowSet *rows, int worker_index, GErro
                           error))
             return false;
     }
-    int64_t groups = 0;
-    for (size_t i = 0; i < count; i++)
-        groups += worker->frame.slots[i] != 0;
-    ((Grouping *)run->context)->group_count += groups;
+    ((Grouping *)run->context)->group_count += (int64_t)count / 2 - worker->frame.slot_room;
     free_slots(run, worker);
     worker->frame.heap = (PageCursor){0};
     rowset_take_as_blocks(rows, &worker->heap);
@@ -306,19 +344,35 @@ static bool merge_groups(Execution *execution, const Step *step, Run *reader, GE
                 : exec_tasks(execution, view_of(execution, step)->row_count,
                              result_of(execution, step)->part_count, merge_in_place, &run, error));
     close_run(&run);
-    profile_of(execution, step)->rows = grouping->group_count;
+    profile_of(execution, step)->rows =
+        result_of(execution, step)->rows.count + grouping->group_count;
     return done;
+}
+
+static bool group_in_arrays(ArrayGrouping *arrays, StepResult *result, GroupsState *outcome,
+                            GError **error)
+{
+    bool spilled = false;
+    if (!array_grouping_run(arrays, &spilled, error))
+        return false;
+    *outcome = result->part_count == 1 || !result->parts[1].count ? GROUPS_MERGED
+               : spilled                                          ? GROUPS_SPILLED
+                                                                  : GROUPS_PARTIAL;
+    if (*outcome == GROUPS_PARTIAL)
+        rowset_take(&result->rows, &result->parts[0]);
+    return true;
 }
 
 bool exec_group(Execution *execution, const Step *step, GError **error)
 {
     StepResult *result = result_of(execution, step);
-    int64_t domain = group_domain(step), *count = &view_of(execution, step)->row_count;
-    bool few = step->max_rows <= FEW_GROUPS || (domain && domain <= FEW_GROUPS);
-    result_partition(execution, step, few ? 1 : execution->request.budget.partitions);
+    int64_t *count = &view_of(execution, step)->row_count;
     GroupsState outcome = GROUPS_PARTIAL;
-    if (!group_on_cpu(execution, step, &outcome, error))
+    ArrayGrouping *arrays = array_grouping_plan(execution, step);
+    if (!(arrays ? group_in_arrays(arrays, result, &outcome, error)
+                 : group_in_tables(execution, step, &outcome, error)))
         return false;
+    *count += result->rows.count;
     if (!step->keys.count && !result->parts->count &&
         !add_only_group(step, result->parts, &(PageCursor){0}, error))
         return false;

@@ -70,8 +70,8 @@ struct Run {
     const Pipeline *pipeline; /* if run_open cuts it, this becomes the remainder */
     Sink sink;
     void *context;
-    int partitions;      /* a power of two; 0 means 1 */
-    bool direct;         /* see KernelSpec */
+    int partitions; /* a power of two; 0 means 1 */
+    GroupingMethod grouping;
     int64_t morsel_rows; /* at most; 0 for the default */
     int64_t row_limit;   /* only the first so many rows are needed; 0: all */
 

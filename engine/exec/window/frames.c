@@ -364,9 +364,9 @@ Evaluator *evaluator_new(const Run *run, RowSet *texts, GError **error)
     evaluator->is_in_memory = texts != NULL;
     evaluator->working = partition_new_set(partition);
     partition->null_row = row_of_nulls(&evaluator->working, step, &partition->error);
-    const FrameMerge *next_merge = run->kernel->merges.items;
+    const MergeCode *next_merge = run->kernel->merges.items;
     ARRAY_EACH (task, step->windows) {
-        const FrameMerge *own_merge = task->states.count ? next_merge++ : NULL;
+        const MergeCode *own_merge = task->states.count ? next_merge++ : NULL;
         if (is_direct(evaluator, task))
             continue;
         Tracker *tracker = &evaluator->trackers[evaluator->tracker_count++];

@@ -17,7 +17,7 @@ typedef struct {
 struct SlidingAggregate {
     WindowPartition *partition;
     const WindowTask *task;
-    const FrameMerge *merge;
+    const MergeCode *merge;
     KernelFrame frame;
     int states_offset, states_size; /* of a row's own states; the frame's follow */
     bool holds_text;
@@ -49,7 +49,7 @@ static RunningStates running_new(SlidingAggregate *aggregate)
 }
 
 SlidingAggregate *sliding_new(WindowPartition *partition, const WindowTask *task,
-                              const FrameMerge *merge)
+                              const MergeCode *merge)
 {
     int offset = task->states.items->slots[0]->field.offset;
     SlidingAggregate *aggregate = g_new(SlidingAggregate, 1);
@@ -85,7 +85,7 @@ void sliding_free(SlidingAggregate *aggregate)
 
 static void merge(SlidingAggregate *aggregate, uint8_t *into, const uint8_t *from)
 {
-    const FrameMerge *code = aggregate->merge;
+    const MergeCode *code = aggregate->merge;
     GError **error = &aggregate->partition->error;
     if (!*error && code->run(&aggregate->frame, code->arguments, into, from) != KERNEL_OK)
         frame_failure(&aggregate->frame, error);

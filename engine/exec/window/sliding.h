@@ -8,7 +8,7 @@ typedef struct SlidingAggregate SlidingAggregate;
 
 /* `merge` is the kernel's function for the task's states. Sets partition->error on failure. */
 SlidingAggregate *sliding_new(WindowPartition *partition, const WindowTask *task,
-                              const FrameMerge *merge);
+                              const MergeCode *merge);
 void sliding_free(SlidingAggregate *aggregate);
 
 /* Call it before the first row of each partition. */

@@ -5,6 +5,12 @@
  * call sums the same x, since one call alone would gain nothing. */
 #include "engine/plan/passes/pass.h"
 
+/* The index of the operand that is the constant, if either is. */
+static int constant_side(const Expr *arithmetic)
+{
+    return arithmetic->args.items[0]->kind != EXPR_CONSTANT;
+}
+
 /* If the call sums or counts an integer x with a constant added or multiplied, returns x. */
 static Expr *variable_of(const AggregateCall *call)
 {
@@ -13,9 +19,8 @@ static Expr *variable_of(const AggregateCall *call)
     const Expr *arg = call->args.items[0];
     if (arg->kind < EXPR_ADD || arg->kind > EXPR_MULTIPLY || arg->type.kind != TYPE_INTEGER)
         return NULL;
-    bool constant_is_first = arg->args.items[0]->kind == EXPR_CONSTANT;
-    Expr *variable = arg->args.items[constant_is_first];
-    const Expr *constant = arg->args.items[!constant_is_first];
+    Expr *variable = arg->args.items[!constant_side(arg)];
+    const Expr *constant = arg->args.items[constant_side(arg)];
     return constant->kind == EXPR_CONSTANT && !constant->constant.null && variable->column &&
                    variable->type.kind == TYPE_INTEGER && !property_can_fail(arg)
                ? variable
@@ -51,13 +56,11 @@ static Expr *from_shared(Arena *arena, Node *aggregate, Shared *shared, Aggregat
     if (call.kind == AGGREGATE_COUNT)
         return result;
     const Expr *arg = call.args.items[0];
-    bool constant_is_first = arg->args.items[0]->kind == EXPR_CONSTANT;
-    Expr *constant = arg->args.items[!constant_is_first], *args[2];
+    Expr *args[2] = {result, result}, *constant = arg->args.items[constant_side(arg)];
     if (arg->kind != EXPR_MULTIPLY)
         constant = EXPR_NEW(arena, EXPR_MULTIPLY, result->type, arg->place, constant,
                             shared_result(arena, aggregate, shared, call, AGGREGATE_COUNT));
-    args[constant_is_first] = result;
-    args[!constant_is_first] = constant;
+    args[constant_side(arg)] = constant;
     return expr_new(arena, arg->kind, result->type, arg->place, 2, args);
 }
 
