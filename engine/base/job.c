@@ -10,7 +10,7 @@
 
 /* Steps follow each other within microseconds, which is less than it takes to wake a thread. An
  * idle thread therefore spins for this long before it sleeps. */
-enum { LINGER_MICROS = 60 };
+enum { LINGER_MICROS = 250 };
 
 /* The tasks of one call of job_parallel. Guarded by the pool's lock, except for `next`. */
 typedef struct {
