@@ -16,6 +16,7 @@ static Ir null_row(Emitter *e, const Operator *probe)
 typedef struct {
     Ir word; /* the address of its RankWord */
     Ir bits, bit, present;
+    Ir offset, outside; /* in the bitmap, and whether it is beyond that or NULL */
 } RankedKey;
 
 static RankedKey emit_ranked_key(Emitter *e, const Operator *probe)
@@ -34,6 +35,8 @@ static RankedKey emit_ranked_key(Emitter *e, const Operator *probe)
     RankedKey ranked = {.word =
                             ir_element(e, ir_pointer_argument(e, index->words, 0),
                                        ir_op(e, LLVMLShr, offset, ir_i64(e, 5)), sizeof(RankWord))};
+    ranked.offset = offset;
+    ranked.outside = outside;
     ranked.bits = ir_load(e, IR_I32, ranked.word, offsetof(RankWord, bits));
     ranked.bit = ir_op(e, LLVMAnd, ir_resize(e, offset, 32), ir_constant(e, 32, 31));
     ranked.present = ir_resize(e, ir_op(e, LLVMLShr, ranked.bits, ranked.bit), 1);
@@ -98,6 +101,11 @@ void emit_probe_hash(Emitter *e, const StageLoop *stage)
 static Ir ranked_head(Emitter *e, const Operator *probe, Ir *found)
 {
     RankedKey key = emit_ranked_key(e, probe);
+    const JoinIndex *index = index_of(e, probe);
+    if (index->unique && index->density == 1) { /* every key is present, so its rank is known */
+        *found = ir_not(e, key.outside);
+        return ir_load(e, IR_I64, directory_entry(e, probe, key.offset), 0);
+    }
     Ir below = ir_not(e, ir_op(e, LLVMShl, ir_constant(e, 32, -1), key.bit));
     Ir earlier = ir_op(e, LLVMAnd, key.bits, below);
     Ir rank = ir_op(e, LLVMAdd, ir_load(e, IR_I32, key.word, offsetof(RankWord, rank)),
