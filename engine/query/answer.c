@@ -53,7 +53,8 @@ bool query_answer(Query *query, Arena *arena, GError **error)
                (request->kind != REQUEST_SQL ||
                 (partials_update(query, arena, &plan, &fetched, error) &&
                  (query->queue == QUEUE_SHORT ||
-                  plan_want_encodings(arena, &plan, &query->job, error))))) {
+                  encoder_serve(engine->encoder, arena, &plan, request->text, &query->job,
+                                error))))) {
         query_shard(query, arena, dispatch, &plan);
     } else {
         return false;

@@ -4,7 +4,21 @@
 
 #include "engine/plan/analysis/rewrite.h"
 #include "engine/plan/passes/estimate.h"
+#include "engine/store/store.h"
 #include "engine/store/table/encoding.h"
+#include "gpu/preparer.h"
+
+struct Encoder {
+    MemManager *memory;
+    Job job;
+    Preparer *background;
+};
+
+typedef struct {
+    Encoder *encoder;
+    const Table *table; /* a reference */
+    const TableColumn *column;
+} EncodingRequest;
 
 typedef struct {
     const TableColumn *column;
@@ -70,7 +84,48 @@ static void survey_tree(Survey *survey, const Node *node, bool may_end_early)
         survey_tree(survey, *input, may_end_early);
 }
 
-bool plan_want_encodings(Arena *arena, const Plan *plan, Job *job, GError **error)
+Encoder *encoder_new(MemManager *memory, ThreadPool *thread_pool)
+{
+    Encoder *encoder = g_new(Encoder, 1);
+    *encoder = (Encoder){memory, {.thread_pool = thread_pool}, preparer_new()};
+    return encoder;
+}
+
+void encoder_free(Encoder *encoder)
+{
+    encoder->job.cancelled = true;
+    preparer_free(encoder->background);
+    g_free(encoder);
+}
+
+static bool build_in_background(void *context, const atomic_bool *stopping, GError **error)
+{
+    enum { MANDATORY_BYTES = 4 << 20 };
+    const EncodingRequest *request = context;
+    Job *job = &request->encoder->job;
+    job->account = mem_admit(request->encoder->memory, MANDATORY_BYTES, stopping, error);
+    bool done = job->account && table_encode(request->table, request->column, job, error);
+    g_clear_pointer(&job->account, mem_account_close);
+    return done;
+}
+
+static void free_request(void *request)
+{
+    table_unref(((EncodingRequest *)request)->table);
+    g_free(request);
+}
+
+static void queue_request(void *context)
+{
+    EncodingRequest *request = context;
+    preparer_add(
+        request->encoder->background,
+        (Preparation){(uintptr_t)request->column, build_in_background, request, free_request},
+        NULL);
+}
+
+bool encoder_serve(Encoder *encoder, Arena *arena, const Plan *plan, const char *sql, Job *job,
+                   GError **error)
 {
     const double LEAST_SHARE = 0.25; /* of the column's values */
     Survey survey = {.arena = arena};
@@ -82,8 +137,13 @@ bool plan_want_encodings(Arena *arena, const Plan *plan, Job *job, GError **erro
             use->rows < LEAST_SHARE * (double)(table->row_count - use->column->null_count))
             continue;
         identity_put(arena, &wanted, use->column, use);
-        if (!table_want_encoding(table, use->column, job, error))
+        EncodingUrgency urgency = table_want_encoding(table, use->column, g_str_hash(sql));
+        if (urgency == ENCODE_NOW && !table_encode(table, use->column, job, error))
             return false;
+        if (urgency == ENCODE_LATER) {
+            EncodingRequest request = {encoder, table_ref(table), use->column};
+            arena_own(arena, g_memdup2(&request, sizeof request), queue_request);
+        }
     }
     return true;
 }

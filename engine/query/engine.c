@@ -4,6 +4,7 @@
 #include "config/scratch.h"
 #include "config/temp_file.h"
 #include "engine/plan/passes/optimise.h"
+#include "engine/query/encodings.h"
 #include "engine/query/query.h"
 #include "engine/sql/parse/parse_cache.h"
 #include "engine/types/zone.h"
@@ -42,6 +43,7 @@ static bool start_parts(Engine *engine, GError **error)
     engine->parse_cache = parse_cache_new(config->memory_limit / PARSE_CACHE_DIVISOR);
     engine->thread_pool = thread_pool_new(config->threads);
     engine->scheduler = scheduler_new(config, engine->memory, PATIENCE_MICROS);
+    engine->encoder = encoder_new(engine->memory, engine->thread_pool);
     engine->compiler = compiler_new(config, engine->memory);
     return (engine->devices = devices_open(config, error)) &&
            (engine->store = store_new(config, engine->memory, engine->cpu_tier, error)) &&
@@ -64,6 +66,7 @@ Engine *engine_open(const Config *config, GError **error)
 void engine_close(Engine *engine)
 {
     g_clear_pointer(&engine->runners, runners_free);
+    g_clear_pointer(&engine->encoder, encoder_free);
     g_clear_pointer(&engine->scheduler, scheduler_free);
     devices_stop_preparing(engine->devices);
     g_clear_pointer(&engine->cluster, cluster_free);

@@ -19,6 +19,7 @@ struct Engine {
     PartialCache *partials;
     struct ParseCache *parse_cache;
     Store *store;
+    struct Encoder *encoder;
     SpillSpace spill;
     ThreadPool *thread_pool;
     Devices *devices;

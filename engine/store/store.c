@@ -466,6 +466,15 @@ const Table *store_load(Store *store, const char *name, ColumnDemand demand, Job
 }
 
 /* A table that secondary memory had no room for lasts only as long as it is in use. */
+const Table *table_ref(const Table *table)
+{
+    StoredTable *stored = (StoredTable *)table;
+    pthread_mutex_lock(&stored->store->lock);
+    take(stored->store, stored);
+    pthread_mutex_unlock(&stored->store->lock);
+    return table;
+}
+
 void table_unref(const Table *table)
 {
     StoredTable *stored = (StoredTable *)table;

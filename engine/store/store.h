@@ -57,4 +57,6 @@ typedef struct {
 const Table *store_open_if_loaded(Store *store, const char *name, TableVersion *version);
 const Table *store_load(Store *store, const char *name, ColumnDemand demand, Job *job,
                         GError **error);
+/* For a caller that already has a reference. */
+const Table *table_ref(const Table *table);
 void table_unref(const Table *table);

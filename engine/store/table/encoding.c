@@ -24,9 +24,9 @@ typedef struct {
 /* The thread that sets the state to BUILDING owns the rest, until it sets another. */
 typedef struct {
     int twin; /* its index among the table's columns; 0 if the column is to stay plain */
-    atomic_int uses;
+    atomic_int uses, tries;
+    atomic_uint last_query;
     _Atomic EncodingState state;
-    int tries;
     Encoding encoding;
     Mapping codes, codebook;
 } ColumnEncoding;
@@ -183,16 +183,16 @@ static bool lay_out_chunks(const EncodingBuild *build, GError **error)
 }
 
 /* Whether the dictionary is likely to fit, by the column's mean length. */
-static bool may_fit(const EncodingBuild *build)
+static bool may_fit(const StoredTable *stored, int index)
 {
-    const Table *table = &build->table->table;
-    const TableColumn *column = &table->columns[build->column];
+    const Table *table = &stored->table;
+    const TableColumn *column = &table->columns[index];
     double bytes = 0;
     for (int fragment = 0; fragment < table->fragment_count; fragment++)
-        bytes += (double)chunk_size(table, build->column, fragment);
+        bytes += (double)chunk_size(table, index, fragment);
     bytes *= (double)column->distinct / (double)MAX(table->row_count - column->null_count, 1);
     return bytes + (double)table->row_count * sizeof(int32_t) <
-           (double)MIN(*build->table->encodings->room, INT32_MAX);
+           (double)MIN(*stored->encodings->room, INT32_MAX);
 }
 
 static bool build_encoding(EncodingBuild *build, GError **error)
@@ -201,7 +201,7 @@ static bool build_encoding(EncodingBuild *build, GError **error)
     ColumnEncoding *own = build->own;
     int fragments = table->table.fragment_count;
     const TableColumn *column = &table->columns[build->column];
-    if (!may_fit(build) || !lay_out_chunks(build, error))
+    if (!may_fit(table, build->column) || !lay_out_chunks(build, error))
         return false;
     g_autoptr(Interner) interner = build->interner =
         interner_new(build->job, column->distinct, (size_t)MAX(*table->encodings->room, 0), error);
@@ -234,16 +234,39 @@ const Encoding *table_encoding(const Table *table, const TableColumn *column)
     return own && own->state == ENCODING_READY ? &own->encoding : NULL;
 }
 
-/* The query that loads a table builds nothing, since it may be the only one. */
-bool table_want_encoding(const Table *table, const TableColumn *column, Job *job, GError **error)
+/* The query that loads a table wants nothing, since it may be the only one. */
+EncodingUrgency table_want_encoding(const Table *table, const TableColumn *column,
+                                    unsigned query_hash)
+{
+    const StoredTable *stored = (const StoredTable *)table;
+    ColumnEncoding *own = find(table, column);
+    if (!own || !stored->was_reopened || own->state == ENCODING_READY || own->tries >= MAX_TRIES ||
+        (table->grows && ++own->uses < USES_OF_A_GROWING_TABLE) ||
+        (own->state == ENCODING_ABSENT && !may_fit(stored, (int)(column - table->columns))))
+        return ENCODE_NEEDLESS;
+    return atomic_exchange(&own->last_query, query_hash) == query_hash ? ENCODE_NOW : ENCODE_LATER;
+}
+
+/* Whether the caller is now the builder. */
+static bool take_turn(ColumnEncoding *own, const Job *job)
+{
+    enum { POLL_MICROS = 500 };
+    EncodingState seen = ENCODING_ABSENT;
+    for (; !atomic_compare_exchange_strong(&own->state, &seen, ENCODING_BUILDING);
+         seen = ENCODING_ABSENT) {
+        if (seen == ENCODING_READY || !job_continues(job, NULL))
+            return false;
+        g_usleep(POLL_MICROS);
+    }
+    return true;
+}
+
+bool table_encode(const Table *table, const TableColumn *column, Job *job, GError **error)
 {
     StoredTable *stored = (StoredTable *)table;
     ColumnEncoding *own = find(table, column);
-    if (!own || !stored->was_reopened || own->state != ENCODING_ABSENT ||
-        (table->grows && ++own->uses < USES_OF_A_GROWING_TABLE) ||
-        !atomic_compare_exchange_strong(&own->state, &(EncodingState){ENCODING_ABSENT},
-                                        ENCODING_BUILDING))
-        return true;
+    if (!take_turn(own, job))
+        return job_continues(job, error);
     EncodingBuild build = {stored, (int)(column - table->columns), own, job, NULL};
     g_autoptr(GError) failure = NULL;
     bool built = own->tries < MAX_TRIES && build_encoding(&build, &failure);

@@ -18,10 +18,18 @@ typedef struct {
 /* NULL if the column has none yet. */
 const Encoding *table_encoding(const Table *table, const TableColumn *column);
 
-/* Notes that a query is about to compute on many rows of the column, and builds its encoding if
- * that is due and there is memory for it. Fails only if the job must stop, or the source has
- * changed. */
-bool table_want_encoding(const Table *table, const TableColumn *column, Job *job, GError **error);
+typedef enum {
+    ENCODE_NEEDLESS,
+    ENCODE_LATER,
+    ENCODE_NOW, /* the same query wanted it last time */
+} EncodingUrgency;
+
+/* Notes that a query is about to compute on many rows of the column. */
+EncodingUrgency table_want_encoding(const Table *table, const TableColumn *column,
+                                    unsigned query_hash);
+/* Builds an encoding that was wanted, if there is memory for it, or waits for the job that is
+ * building it. Fails only if the job must stop, or the source has changed. */
+bool table_encode(const Table *table, const TableColumn *column, Job *job, GError **error);
 
 /* ---- For the store's own use. */
 

@@ -17,14 +17,20 @@ setup() {
         > "$DATA/tags.csv"
 }
 
-# Loads the table, and asks a question that gains by the dictionary.
+# Loads the table, and repeats a question that gains by the dictionary, which then waits for it.
 ask_twice() {
     answer 'select count(*) from visits' > /dev/null
+    same "$(answer "select count(*) from visits where page like '%=8'")" $'count\n4'
     same "$(answer "select count(*) from visits where page like '%=8'")" $'count\n4'
 }
 
 has_dictionary() {
     [[ $(< "$MNT/results/answer.plan") == *'evaluate over a dictionary'* ]]
+}
+
+# A question that is new each time never waits.
+finds_dictionary() {
+    answer "select count(*) from visits where page like '%=$((++asked))x'" > /dev/null && has_dictionary
 }
 
 # `queryfs run` asks one question, so it reads the plain text.
@@ -67,14 +73,15 @@ agrees() {
         $'count\n5'
 }
 
-@test "neither a first question nor a LIMIT builds one, and an append leaves it behind" {
+@test "one is built after a question, but not the first nor a LIMIT, and an append leaves it behind" {
     mount_data
     answer "select count(*) from visits where page like '%=8'"
     run ! has_dictionary
     answer "select page from visits where page like '%=9' limit 1"
     run ! has_dictionary
-    ask_twice
-    has_dictionary
+    answer "select count(*) from visits where page like '%=7'"
+    run ! has_dictionary
+    eventually finds_dictionary
     echo '70001,new=8,1' >> "$DATA/visits.csv"
     same "$(answer "select count(*) from visits where page like '%=8'")" $'count\n5'
 }
