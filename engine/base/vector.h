@@ -501,6 +501,25 @@ VECTOR_INLINE __m512i places_of_bits(uint64_t mask)
 }
 #endif
 
+/* Copies the bytes whose bits are set, and no more. `out` may overlap, if it is no later than `text`.
+ * Returns the end of the copy. */
+VECTOR_INLINE char *mask_keep_bytes(char *out, const char *text, uint64_t kept)
+{
+#if VECTOR_BYTES == 64
+    int count = __builtin_popcountll(kept);
+    _mm512_mask_storeu_epi8(out, _bzhi_u64(UINT64_MAX, (unsigned)count),
+                            _mm512_maskz_compress_epi8(kept, (__m512i)lanes_load(text)));
+    return out + count;
+#else
+    for (uint64_t rest; kept; kept = rest) {
+        rest = kept & (kept + (kept & -kept)); /* without the lowest run of bits */
+        size_t count = (size_t)__builtin_popcountll(kept ^ rest);
+        out = (char *)memmove(out, text + __builtin_ctzll(kept), count) + count;
+    }
+    return out;
+#endif
+}
+
 /* Writes `base` plus the place of each bit, and up to 16 entries of rubbish after them. */
 VECTOR_INLINE void mask_flatten(uint32_t *out, uint32_t base, uint64_t mask)
 {

@@ -1,6 +1,5 @@
 /* Turns one column of a row group's fields into cells; see csv_rows_column. Quotes, padding and
  * markers each have a pass of their own, which a column without them skips. */
-#include "engine/base/vector.h"
 #include "engine/formats/csv/rows.h"
 #include "engine/formats/infer/classify.h"
 
@@ -11,16 +10,34 @@ static inline Cell cell_between(uint32_t begin, uint32_t end)
     return (Cell){begin, (int32_t)(end - begin) - (begin == end)};
 }
 
+/* Neighbouring columns share the index's cache lines, so as many are gathered at once as there is
+ * room for. Points `cells` to the column's, and returns how many of them are made. */
+static int gather_regular_cells(CsvRows *rows, int column)
+{
+    CsvGathered *gathered = &rows->gathered;
+    if (column < gathered->first || column >= gathered->first + gathered->columns) {
+        int width = rows->dialect->shape.width;
+        int room = MIN((int)rows->index.record_capacity / rows->count, 2 * (width - column));
+        gathered->first = column;
+        gathered->columns = room >= GATHER_MANY ? GATHER_MANY : room >= GATHER_FEW ? GATHER_FEW : 1;
+        gathered->rows = SIMD_AT(rows->dialect->syntax.simd, csv_gather_cells)(
+            rows->index.field_ends + column, (size_t)width, rows->count, gathered->columns,
+            gathered->cells);
+    }
+    rows->cells = gathered->cells + (column - gathered->first) * rows->count;
+    return gathered->rows;
+}
+
 static void gather_cells(CsvRows *rows, uint32_t column)
 {
     const uint32_t *ends = rows->index.field_ends;
     const char *bytes = rows->bytes;
     size_t width = (size_t)rows->dialect->shape.width, count = (size_t)rows->count;
-    Cell *cells = rows->cells;
     size_t row = 0;
+    rows->cells = rows->gathered.cells;
     if (rows->regular && (column + 1 < width || !rows->index.returns))
-        row = (size_t)SIMD_AT(rows->dialect->syntax.simd, csv_gather_cells)(ends + column, width,
-                                                                            rows->count, cells);
+        row = (size_t)gather_regular_cells(rows, (int)column);
+    Cell *cells = rows->cells;
     for (; row < count; row++) {
         const uint32_t *around = ends + rows->rows[row].first_field;
         if (column >= rows->rows[row].fields) {
@@ -86,38 +103,21 @@ static bool keep_quotes(CsvRows *rows, const Cell *cell, const char *closing, GE
     return true;
 }
 
-/* There must be one. Most are so near that memchr would cost more to call. */
-static inline char *next_quote(char *at)
+static bool remove_doubled_quotes(CsvRows *rows, GError **error)
 {
-    uint64_t quotes;
-    for (; !(quotes = bytes_mask(bytes_equal(lanes_load(at), '"'))); at += VECTOR_BYTES)
-        continue;
-    return at + __builtin_ctzll(quotes);
-}
-
-static bool unquote(CsvRows *rows, Cell *cell, GError **error)
-{
-    char *begin = rows->bytes + cell->begin + 1, *end = begin + cell->length - 1;
-    char *first = next_quote(begin), *closing = first;
-    if (first + 1 == end) {
-        *cell = (Cell){cell->begin + 1, cell->length - 2};
-        return true;
+    SimdLevel simd = rows->dialect->syntax.simd;
+    Cell *cell = rows->cells, *last = cell + rows->count;
+    while ((cell += SIMD_AT(simd, csv_unescape_quotes)(rows->bytes, cell, (int)(last - cell))) <
+           last) {
+        const char *begin = rows->bytes + cell->begin, *end = begin + cell->length;
+        const char *closing = memchr(begin + 1, '"', (size_t)(end - begin - 1));
+        while (closing + 1 < end && closing[1] == '"')
+            closing = memchr(closing + 2, '"', (size_t)(end - closing - 2));
+        if (trim_spaces((Text){closing + 1, end - closing - 1}).length == 0)
+            cell->length = (int32_t)(closing + 1 - begin);
+        else if (!keep_quotes(rows, cell++, closing, error))
+            return false;
     }
-    while (closing + 1 < end && closing[1] == '"')
-        closing = next_quote(closing + 2);
-    if (trim_spaces((Text){closing + 1, end - closing - 1}).length)
-        return keep_quotes(rows, cell, closing, error);
-    /* Each piece starts with the second quote of a pair. */
-    char *out = first;
-    for (char *quote = first; quote < closing;) {
-        const char *piece = quote + 1;
-        quote = next_quote(quote + 2);
-        memmove(out, piece, (size_t)(quote - piece));
-        out += quote - piece;
-    }
-    /* Overwrite the gap, or csv_rows_line would count a line end in it a second time. */
-    memset(out, '"', (size_t)(closing - out));
-    *cell = (Cell){cell->begin + 1, (int32_t)(out - begin)};
     return true;
 }
 
@@ -147,14 +147,16 @@ static bool unquote_backslashes(CsvRows *rows, Cell *cell, GError **error)
 
 static bool remove_quotes(CsvRows *rows, GError **error)
 {
-    const char *bytes = rows->bytes;
-    for (Cell *cell = rows->cells, *end = cell + rows->count; cell < end; cell++) {
-        if (cell->length < 0 || bytes[cell->begin] != '"')
-            continue;
-        if (!rows->index.inner_quotes)
-            *cell = (Cell){cell->begin + 1, cell->length - 2};
-        else if (!(rows->dialect->syntax.backslashes ? unquote_backslashes : unquote)(rows, cell,
-                                                                                      error))
+    const CsvSyntax *syntax = &rows->dialect->syntax;
+    if (!rows->index.inner_quotes) {
+        SIMD_AT(syntax->simd, csv_strip_quotes)(rows->bytes, rows->cells, rows->count);
+        return true;
+    }
+    if (!syntax->backslashes)
+        return remove_doubled_quotes(rows, error);
+    for (Cell *cell = rows->cells; cell < rows->cells + rows->count; cell++) {
+        if (cell->length >= 0 && rows->bytes[cell->begin] == '"' &&
+            !unquote_backslashes(rows, cell, error))
             return false;
     }
     return true;

@@ -24,8 +24,8 @@ bool csv_rows_start(CsvRows *rows, Buffer *memory, const CsvSplitter *splitter, 
                       .part = part,
                       .bytes = part->bytes,
                       .rows = (CsvRow *)memory->bytes};
-    rows->cells = (Cell *)(rows->rows + records);
-    rows->index = (CsvIndex){.record_starts = (uint32_t *)(rows->cells + records),
+    rows->gathered.cells = (Cell *)(rows->rows + records);
+    rows->index = (CsvIndex){.record_starts = (uint32_t *)(rows->gathered.cells + records),
                              .field_capacity = (uint32_t)fields,
                              .record_capacity = (uint32_t)records};
     rows->index.field_ends = rows->index.record_starts + records + INDEX_SLACK;
@@ -295,6 +295,7 @@ bool csv_rows_next(CsvRows *rows, GError **error)
     rows->offset = rows->part->offset + (int64_t)done;
     rows->count = 0;
     rows->regular = true;
+    rows->gathered.columns = 0;
     rows->oddities = (Oddities){0};
     csv_scan_fields(&dialect->syntax, (Text){rows->bytes, (int64_t)(rows->part->length - done)},
                     index);

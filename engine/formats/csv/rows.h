@@ -24,6 +24,13 @@ typedef struct {
     uint32_t first_field, fields;
 } CsvRow;
 
+/* The cells of neighbouring columns, one column after another. */
+typedef struct {
+    Cell *cells; /* with room for as many as the index has for records */
+    int first, columns;
+    int rows; /* of each column, that are made */
+} CsvGathered;
+
 typedef struct {
     /* The current row group. */
     int count;
@@ -37,7 +44,8 @@ typedef struct {
     char *bytes;
     CsvIndex index;
     CsvRow *rows;
-    Cell *cells;
+    CsvGathered gathered;
+    Cell *cells; /* of the column in hand, among those */
     bool regular; /* each record is a row, with just the header's fields */
     size_t counted;
     int64_t counted_lines;
@@ -52,7 +60,7 @@ bool csv_rows_remain(const CsvRows *rows);
 bool csv_rows_next(CsvRows *rows, GError **error);
 
 /* The cells are valid until the next call. Call it at most once for each column of a row group,
- * since quotes are removed in place. */
+ * from left to right, since quotes are removed in place. */
 bool csv_rows_column(CsvRows *rows, int column, Cells *cells, GError **error);
 
 /* The place at which a row starts. */

@@ -67,10 +67,20 @@ static inline uint32_t csv_record_offset(const CsvIndex *index, uint32_t record)
     return index->field_ends[index->record_starts[record]] + 1;
 }
 
-/* For `count` records of `width` fields each: the cells of the column whose first field follows
- * field_ends[0]. Returns how many it made, and leaves the last few. */
+/* These three are for cells.c. */
+
+enum { GATHER_FEW = 3, GATHER_MANY = 7 };
+
+/* For `count` records of `width` fields each: the cells of 1, GATHER_FEW or GATHER_MANY columns, one
+ * after another, from that whose first field follows field_ends[0]. Returns how many rows it made,
+ * and leaves the last few. Columns beyond the last are rubbish. */
 SIMD_DECLARE(int, csv_gather_cells,
-             (const uint32_t *field_ends, size_t width, int count, Cell *cells));
+             (const uint32_t *field_ends, size_t width, int count, int columns, Cell *cells));
+/* Takes the quotes off those cells that start with one. There must be no inner_quotes. */
+SIMD_DECLARE(void, csv_strip_quotes, (const char *bytes, Cell *cells, int count));
+/* The same with inner_quotes, but no backslashes. It stops at a cell with text after its closing
+ * quote, and returns how many came before. */
+SIMD_DECLARE(int, csv_unescape_quotes, (char *bytes, Cell *cells, int count));
 
 /* These two are for scan.c. */
 SIMD_DECLARE(CsvExtent, csv_scan_extent, (CsvSyntax syntax, Text text));

@@ -19,7 +19,7 @@ typedef struct {
 } ScanState;
 
 typedef struct {
-    uint64_t field_ends, record_ends, line_ends;
+    uint64_t field_ends, record_ends;
     uint64_t opens; /* the quotes that open */
 } ScannedWord;
 
@@ -71,13 +71,19 @@ VECTOR_INLINE uint64_t lone_returns(Masks masks, const char *next)
     return masks.returns & ~joined;
 }
 
+/* The bytes of the word at `at` that are in the text. */
+VECTOR_INLINE uint64_t mask_within(Text text, size_t at)
+{
+    size_t left = (size_t)text.length - at;
+    return left < WORD_BYTES ? (UINT64_C(1) << left) - 1 : UINT64_MAX;
+}
+
 VECTOR_INLINE ScannedWord scan_word(const CsvSyntax *syntax, Text text, size_t at, ScanState *state)
 {
     const char *word = text.bytes + at;
     Masks masks = {mask_of_byte(word, syntax->delimiter), mask_of_byte(word, '\n'),
                    mask_of_byte(word, '\r'), mask_of_byte(word, '"'), mask_beyond_ascii(word)};
-    size_t left = (size_t)text.length - at;
-    uint64_t valid = left < WORD_BYTES ? (UINT64_C(1) << left) - 1 : UINT64_MAX;
+    uint64_t valid = mask_within(text, at);
     uint64_t line_ends = masks.feeds & valid;
     if (masks.returns) {
         line_ends |= lone_returns(masks, word + WORD_BYTES) & valid;
@@ -87,7 +93,7 @@ VECTOR_INLINE ScannedWord scan_word(const CsvSyntax *syntax, Text text, size_t a
     state->high |= masks.high & valid;
     if (!(quotes | state->inside | state->closed)) {
         state->may_open = breaks >> 63;
-        return (ScannedWord){breaks, line_ends, line_ends, 0};
+        return (ScannedWord){breaks, line_ends, 0};
     }
     if (G_UNLIKELY(syntax->backslashes))
         quotes = without_escaped(text.bytes, at, quotes);
@@ -97,11 +103,94 @@ VECTOR_INLINE ScannedWord scan_word(const CsvSyntax *syntax, Text text, size_t a
     state->inside = -(inside >> 63);
     state->closed = closes >> 63;
     state->may_open = ((breaks & ~inside) | closes) >> 63;
-    return (ScannedWord){breaks & ~inside, line_ends & ~inside, line_ends, quotes & inside};
+    return (ScannedWord){breaks & ~inside, line_ends & ~inside, quotes & inside};
 }
 
-/* A plain word is whole, outside quotes, and has no quote and no lone CR. After a few of them, both
- * scans go into a loop that takes only those, and is twice as fast. */
+/* ---- The extent. Lines are counted whatever their quotes, and only the text's end is scanned. */
+
+typedef struct {
+    int64_t lines;
+    uint64_t returns;
+    size_t quotes_end; /* no quote lies beyond it */
+} LineSurvey;
+
+VECTOR_INLINE void survey_word(LineSurvey *survey, Text text, size_t at, uint64_t valid)
+{
+    const char *word = text.bytes + at;
+    survey->lines += __builtin_popcountll(mask_of_byte(word, '\n') & valid);
+    survey->returns |= mask_of_byte(word, '\r');
+    survey->quotes_end = mask_of_byte(word, '"') ? at + WORD_BYTES : survey->quotes_end;
+}
+
+static LineSurvey survey_lines(Text text)
+{
+    LineSurvey survey = {0};
+    size_t at = 0;
+    for (; at + WORD_BYTES <= (size_t)text.length; at += WORD_BYTES)
+        survey_word(&survey, text, at, UINT64_MAX);
+    if (at < (size_t)text.length)
+        survey_word(&survey, text, at, mask_within(text, at));
+    for (at = 0; survey.returns && at < (size_t)text.length; at += WORD_BYTES) {
+        const char *word = text.bytes + at;
+        Masks masks = {.feeds = mask_of_byte(word, '\n'), .returns = mask_of_byte(word, '\r')};
+        survey.lines +=
+            __builtin_popcountll(lone_returns(masks, word + WORD_BYTES) & mask_within(text, at));
+    }
+    return survey;
+}
+
+/* An anchor is a single quote that follows an ordinary byte. Either it closes a field or it is an
+ * ordinary byte too, so what follows it is outside quotes, whatever came before. Returns the place
+ * after the last anchor below `end`, or 0. */
+static size_t after_last_anchor(const CsvSyntax *syntax, const char *bytes, size_t end)
+{
+    for (; end > WORD_BYTES; end -= WORD_BYTES) {
+        const char *word = bytes + end - WORD_BYTES, *before = word - 1;
+        uint64_t special = mask_of_byte(before, '"') | mask_of_byte(before, syntax->delimiter) |
+                           mask_of_byte(before, '\n') | mask_of_byte(before, '\r') |
+                           mask_of_byte(before, '\\') |
+                           (syntax->spaced ? mask_of_byte(before, ' ') : 0);
+        uint64_t anchors = mask_of_byte(word, '"') & ~special & ~mask_of_byte(word + 1, '"');
+        if (anchors)
+            return end - (size_t)__builtin_clzll(anchors);
+    }
+    return 0;
+}
+
+/* The end of the last record that ends after `from`, which is 0 or follows an anchor; or 0. */
+static size_t last_record_end(const CsvSyntax *syntax, Text text, size_t from, size_t quotes_end)
+{
+    ScanState state = {.may_open = from == 0};
+    size_t end = 0, at = from;
+    for (; at < quotes_end; at += WORD_BYTES) {
+        uint64_t ends = scan_word(syntax, text, at, &state).record_ends;
+        end = ends ? at + WORD_BYTES - (size_t)__builtin_clzll(ends) : end;
+    }
+    for (size_t back = (size_t)text.length; !state.inside && back > at; back--) {
+        if (is_line_end(text.bytes + back - 1))
+            return back;
+    }
+    return end;
+}
+
+CsvExtent SIMD_NAME(csv_scan_extent)(CsvSyntax syntax, Text text)
+{
+    enum { FIRST_REACH = 256, REACH_GROWTH = 4 };
+    LineSurvey all = survey_lines(text);
+    size_t length = (size_t)text.length, quotes_end = MIN(all.quotes_end, length);
+    size_t end = 0, from = length;
+    for (size_t reach = FIRST_REACH; !end && from; reach = (length - from) * REACH_GROWTH) {
+        from = after_last_anchor(&syntax, text.bytes, MIN(quotes_end, length - MIN(reach, length)));
+        end = last_record_end(&syntax, text, from, quotes_end);
+    }
+    LineSurvey rest = survey_lines((Text){text.bytes + end, (int64_t)(length - end)});
+    return (CsvExtent){end, all.lines - rest.lines, all.lines};
+}
+
+/* ---- The index. */
+
+/* A plain word is whole, outside quotes, and has no quote and no lone CR. After a few of them, the
+ * scan goes into a loop that takes only those, and is twice as fast. */
 enum { PLAIN_WORDS_BEFORE_LOOP = 3 };
 
 VECTOR_INLINE int count_plain(int before, ScannedWord word, const ScanState *state)
@@ -118,52 +207,6 @@ VECTOR_INLINE bool is_plain(const char *word, uint64_t returns)
 VECTOR_INLINE bool ends_field(const CsvSyntax *syntax, char byte)
 {
     return byte == '\n' || byte == syntax->delimiter;
-}
-
-/* Returns where the plain words end. */
-VECTOR_INLINE size_t count_plain_lines(Text text, size_t at, int64_t *lines)
-{
-    for (; at + WORD_BYTES <= (size_t)text.length; at += WORD_BYTES) {
-        const char *word = text.bytes + at;
-        if (!is_plain(word, mask_of_byte(word, '\r')))
-            break;
-        *lines += __builtin_popcountll(mask_of_byte(word, '\n'));
-    }
-    return at;
-}
-
-CsvExtent SIMD_NAME(csv_scan_extent)(CsvSyntax syntax, Text text)
-{
-    ScanState state = {.may_open = 1};
-    CsvExtent extent = {0};
-    int plain_words = 0;
-    for (size_t at = 0; at < (size_t)text.length;) {
-        ScannedWord word = scan_word(&syntax, text, at, &state);
-        /* Whether the word ends a record cannot be predicted, so this has no branch. */
-        int after = __builtin_clzll(word.record_ends | 1);
-        int64_t lines = extent.all_lines + __builtin_popcountll(word.line_ends << after);
-        uint64_t ends = -(uint64_t)(word.record_ends != 0);
-        at += WORD_BYTES;
-        extent.length ^= (extent.length ^ (at - (size_t)after)) & ends;
-        extent.lines ^= (extent.lines ^ lines) & (int64_t)ends;
-        extent.all_lines += __builtin_popcountll(word.line_ends);
-        plain_words = count_plain(plain_words, word, &state);
-        if (plain_words < PLAIN_WORDS_BEFORE_LOOP)
-            continue;
-
-        size_t from = at;
-        lines = extent.all_lines;
-        at = count_plain_lines(text, at, &extent.all_lines);
-        if (at > from)
-            state.may_open = ends_field(&syntax, text.bytes[at - 1]);
-        if (extent.all_lines > lines) {
-            const char *feed = memrchr(text.bytes + from, '\n', at - from);
-            extent =
-                (CsvExtent){(size_t)(feed + 1 - text.bytes), extent.all_lines, extent.all_lines};
-        }
-        plain_words = 0;
-    }
-    return extent;
 }
 
 /* The columns in which the word opens quotes. It starts in this field and record. */

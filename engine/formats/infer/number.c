@@ -158,23 +158,32 @@ static const struct {
 } inverse_fives[] = {INVERSES_FROM(UINT64_C(1)), INVERSES_FROM(UINT64_C(78125)),
                      INVERSES_FROM(UINT64_C(6103515625)), INVERSES_FROM(UINT64_C(476837158203125))};
 
-/* A product with the inverse puts the quotient between two close integers of over 60 bits. Nearly
+/* The nearest double to top * 2^shift / 10^scale, or NaN if this cannot tell. `top` is 0, or the
+ * leading 64 bits of the digits.
+ *
+ * A product with the inverse puts the quotient between two close integers of over 60 bits. Nearly
  * always both round to the same double, and then so does all that lies between them. */
-static inline double nearest_real(uint64_t digits, int exponent)
+static inline double divide_quickly(uint64_t top, int shift, int scale)
 {
     enum { DROPPED_BITS = 66, EXPONENT_BIAS = DBL_MAX_EXP - 1 };
-    if (exponent > 0 || -exponent >= (int)G_N_ELEMENTS(inverse_fives))
-        return round_slowly(digits, exponent);
-    int zeros = __builtin_clzll(digits | 1);
-    UInt128 product = (UInt128)(digits << zeros) * inverse_fives[-exponent].bits;
-    int64_t below = (int64_t)(product >> DROPPED_BITS), above = below + (digits ? 2 : 0);
+    if (scale < 0 || scale >= (int)G_N_ELEMENTS(inverse_fives))
+        return NAN;
+    UInt128 product = (UInt128)top * inverse_fives[scale].bits;
+    int64_t below = (int64_t)(product >> DROPPED_BITS), above = below + (top ? 2 : 0);
     if ((double)below != (double)above)
-        return round_slowly(digits, exponent);
-    int power = DROPPED_BITS - zeros - inverse_fives[-exponent].shift + exponent;
+        return NAN;
+    int power = DROPPED_BITS + shift - inverse_fives[scale].shift - scale;
     uint64_t bits = (uint64_t)(power + EXPONENT_BIAS) << (DBL_MANT_DIG - 1);
     double factor;
     memcpy(&factor, &bits, sizeof factor);
     return (double)below * factor;
+}
+
+static inline double nearest_real(uint64_t digits, int exponent)
+{
+    int zeros = __builtin_clzll(digits | 1);
+    double real = divide_quickly(digits << zeros, -zeros, -exponent);
+    return isnan(real) ? round_slowly(digits, exponent) : real;
 }
 
 double number_times_power(uint64_t digits, int exponent)
@@ -189,8 +198,13 @@ static inline double signed_real(int64_t digits, int scale)
 
 double number_to_real(Int128 digits, int scale)
 {
-    return digits >= -INT64_MAX && digits <= INT64_MAX ? signed_real((int64_t)digits, scale)
-                                                       : decimal_to_double(digits, scale);
+    if (digits >= -INT64_MAX && digits <= INT64_MAX)
+        return signed_real((int64_t)digits, scale);
+    UInt128 size = digits < 0 ? -(UInt128)digits : (UInt128)digits;
+    int shift = size >> 64 ? 64 - __builtin_clzll((uint64_t)(size >> 64)) : 0;
+    double real = divide_quickly((uint64_t)(size >> shift), shift, scale);
+    return isnan(real) ? decimal_to_double(digits, scale)
+                       : copysign(real, (double)(int64_t)(digits >> 64));
 }
 
 void numbers_to_reals(int64_t *values, const int8_t *scales, int count)

@@ -10,12 +10,12 @@ enum { BLOCK_SLACK = 64 };
 SIMD_DECLARE(void, block_find_range, (const int64_t *values, ColumnBlock *block));
 /* Needs that range. */
 SIMD_DECLARE(void, block_sketch_exact,
-             (const int64_t *values, const ColumnBlock *block, Sketch *sketch));
+             (const int64_t *values, const ColumnBlock *block, SketchFeed *feed));
 /* To a width of 1, 2 or 4. */
 SIMD_DECLARE(void, block_narrow, (const int64_t *values, int rows, int width, char *out));
 /* Copies doubles, and sets `real_min`, `real_max` and `nulls`. */
 SIMD_DECLARE(void, block_take_reals,
-             (const int64_t *bits, ColumnBlock *block, Sketch *sketch, char *out));
+             (const int64_t *bits, ColumnBlock *block, SketchFeed *feed, char *out));
 
 /* Sets `nulls` and `text_bytes`. */
 SIMD_DECLARE(void, block_measure_texts, (Cells cells, ColumnBlock *block));
@@ -23,5 +23,5 @@ SIMD_DECLARE(void, block_measure_texts, (Cells cells, ColumnBlock *block));
 SIMD_DECLARE(bool, block_find_codes, (Cells cells, TextSet *set, int16_t *codes));
 SIMD_DECLARE(void, block_narrow_codes, (const int16_t *codes, int rows, int8_t *out));
 /* Writes the cells as a text block. */
-SIMD_DECLARE(void, block_write_texts, (Cells cells, Sketch *sketch, char *out));
-SIMD_DECLARE(void, block_sketch_set, (const TextSet *set, Sketch *sketch));
+SIMD_DECLARE(void, block_write_texts, (Cells cells, SketchFeed *feed, char *out));
+SIMD_DECLARE(void, block_sketch_set, (const TextSet *set, SketchFeed *feed));

@@ -9,19 +9,59 @@
 enum { BATCH = 64 };
 
 /* As sketch_add for each value but `null`. There are at most BATCH. */
-VECTOR_INLINE void sketch_batch(Sketch *sketch, const int64_t *values, int count, int64_t null)
+VECTOR_INLINE void sketch_batch(const SketchFeed *feed, const int64_t *values, int count,
+                                int64_t null)
 {
-    uint64_t slots[BATCH], rests[BATCH];
+    enum { USEFUL_FLOOR = 3 }; /* from which few enough values pass it to pick them out */
+    Sketch *sketch = feed->sketch;
+    uint64_t slots[BATCH], rests[BATCH], above_floor = 0;
+    int64_t limit = INT64_MAX >> feed->floor;
     for (int at = 0; at < count; at += LANES) {
         Lanes group = lanes_load_some(values + at, count - at, null);
         UnsignedLanes hash = (UnsignedLanes)group;
         SKETCH_MIX(hash);
+        Lanes rest = (Lanes)SKETCH_REST(hash) | (group == null);
         lanes_store(slots + at, (Lanes)(hash >> (64 - SKETCH_BITS)));
-        lanes_store(rests + at, (Lanes)SKETCH_REST(hash) | (group == null));
+        lanes_store(rests + at, rest);
+        above_floor |= lanes_mask(~(limit - lanes_down(rest, 1))) << at;
+    }
+    if (feed->floor >= USEFUL_FLOOR) {
+        for (; above_floor; above_floor &= above_floor - 1) {
+            int at = __builtin_ctzll(above_floor);
+            sketch_raise(sketch, slots[at], rests[at]);
+        }
+        return;
     }
 #pragma GCC unroll 8
     for (int at = 0; at < count; at++)
         sketch_raise(sketch, slots[at], rests[at]);
+}
+
+VECTOR_INLINE bool batch_is_known(const SketchFeed *feed, const int64_t *values, int count)
+{
+    Lanes unknown = {0};
+    for (int at = 0; at < count; at += LANES) {
+        Lanes group = lanes_load_some(values + at, count - at, VALUE_NULL);
+        unknown |= ((UnsignedLanes)group - feed->known_from >= feed->known_count) &
+                   (group != VALUE_NULL);
+    }
+    return !lanes_mask(unknown);
+}
+
+VECTOR_INLINE void sketch_integers(SketchFeed *feed, const int64_t *values, const ColumnBlock *block)
+{
+    int rows = block->rows;
+    uint64_t span = (uint64_t)block->max - (uint64_t)block->min;
+    uint64_t offset = (uint64_t)block->min - feed->known_from;
+    if (offset < feed->known_count && span < feed->known_count - offset)
+        return;
+    bool mostly_known = feed->known_count > span / 2;
+    for (int row = 0; row < rows; row += BATCH) {
+        int count = MIN(rows - row, BATCH);
+        if (!mostly_known || !batch_is_known(feed, values + row, count))
+            sketch_batch(feed, values + row, count, VALUE_NULL);
+    }
+    sketch_feed_learn(feed, block->min, block->max, rows / 4);
 }
 
 void SIMD_NAME(block_find_range)(const int64_t *values, ColumnBlock *block)
@@ -44,13 +84,14 @@ void SIMD_NAME(block_find_range)(const int64_t *values, ColumnBlock *block)
 }
 
 /* If the values span a small range, each distinct one is hashed only once. */
-void SIMD_NAME(block_sketch_exact)(const int64_t *values, const ColumnBlock *block, Sketch *sketch)
+void SIMD_NAME(block_sketch_exact)(const int64_t *values, const ColumnBlock *block, SketchFeed *feed)
 {
     int rows = block->rows;
     uint64_t min = (uint64_t)block->min, span = (uint64_t)block->max - min;
-    if (span >= 64 || block->nulls == rows) {
-        for (int row = 0; row < rows; row += BATCH)
-            sketch_batch(sketch, values + row, MIN(rows - row, BATCH), VALUE_NULL);
+    if (block->nulls == rows)
+        return;
+    if (span >= 64) {
+        sketch_integers(feed, values, block);
         return;
     }
     Lanes present = {0};
@@ -59,7 +100,7 @@ void SIMD_NAME(block_sketch_exact)(const int64_t *values, const ColumnBlock *blo
         present |= lanes_left(lanes_all(1), (Lanes)((UnsignedLanes)group - min));
     }
     for (uint64_t left = lanes_union(present) & UINT64_MAX >> (63 - span); left; left &= left - 1)
-        sketch_add(sketch, min + (uint64_t)__builtin_ctzll(left));
+        sketch_add(feed->sketch, min + (uint64_t)__builtin_ctzll(left));
 }
 
 VECTOR_INLINE void narrow(const int64_t *values, int rows, int width, char *out)
@@ -94,7 +135,7 @@ static double greatest_real(Lanes ordered)
     return real;
 }
 
-void SIMD_NAME(block_take_reals)(const int64_t *bits, ColumnBlock *block, Sketch *sketch, char *out)
+void SIMD_NAME(block_take_reals)(const int64_t *bits, ColumnBlock *block, SketchFeed *feed, char *out)
 {
     const int64_t infinity = INT64_C(0x7ff) << 52, nan = INT64_MAX;
     const Lanes lowest = in_integer_order(lanes_all(infinity | INT64_MIN));
@@ -111,7 +152,7 @@ void SIMD_NAME(block_take_reals)(const int64_t *bits, ColumnBlock *block, Sketch
             nulls -= null;
             lanes_store(batch + at, lanes_choose(null, lanes_all(nan), group));
         }
-        sketch_batch(sketch, batch, count, nan);
+        sketch_batch(feed, batch, count, nan);
     }
     memcpy(out, bits, (size_t)rows * sizeof *bits);
     block->real_min = -greatest_real(negated_min);
@@ -237,7 +278,7 @@ VECTOR_INLINE int64_t hash_text(Text text, bool copies, char *out)
     return (int64_t)(lanes_sum((Lanes)sums) + (uint64_t)text.length);
 }
 
-void SIMD_NAME(block_write_texts)(Cells cells, Sketch *sketch, char *out)
+void SIMD_NAME(block_write_texts)(Cells cells, SketchFeed *feed, char *out)
 {
     uint32_t *offsets = (uint32_t *)out, end = (uint32_t)(cells.count + 1) * sizeof(uint32_t);
     offsets[0] = end;
@@ -253,12 +294,12 @@ void SIMD_NAME(block_write_texts)(Cells cells, Sketch *sketch, char *out)
             hashes[count++] = hash_text(text, true, out + end);
             offsets[row + 1] = end += (uint32_t)text.length;
         }
-        sketch_batch(sketch, hashes, count, VALUE_NULL);
+        sketch_batch(feed, hashes, count, VALUE_NULL);
     }
 }
 
-void SIMD_NAME(block_sketch_set)(const TextSet *set, Sketch *sketch)
+void SIMD_NAME(block_sketch_set)(const TextSet *set, SketchFeed *feed)
 {
     for (int code = 0; code < set->count; code++)
-        sketch_add(sketch, (uint64_t)hash_text(text_set_get(set, code), false, NULL));
+        sketch_add(feed->sketch, (uint64_t)hash_text(text_set_get(set, code), false, NULL));
 }

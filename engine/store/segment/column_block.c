@@ -45,12 +45,12 @@ static bool end_block(BlockEncoder *encoder, ColumnBlock *block)
     return true;
 }
 
-static bool encode_exact(BlockEncoder *encoder, const int64_t *restrict values, Sketch *sketch,
+static bool encode_exact(BlockEncoder *encoder, const int64_t *restrict values, SketchFeed *feed,
                          ColumnBlock *block, GError **error)
 {
     int rows = block->rows;
     SIMD_AT(encoder->simd, block_find_range)(values, block);
-    SIMD_AT(encoder->simd, block_sketch_exact)(values, block, sketch);
+    SIMD_AT(encoder->simd, block_sketch_exact)(values, block, feed);
     block->kind = BLOCK_EXACT;
     block->width = (uint8_t)MIN(ptype_width((Range){block->min, block->max}), 8);
     char *restrict bytes = begin_block(encoder, block, (size_t)rows * block->width, error);
@@ -72,7 +72,7 @@ static void set_bounds(ColumnBlock *block, Range range)
 }
 
 /* Values of 128 bits. The sketch sees one that fits in 64 as encode_exact would show it. */
-static bool encode_wide(BlockEncoder *encoder, const Int128 *values, Sketch *sketch,
+static bool encode_wide(BlockEncoder *encoder, const Int128 *values, SketchFeed *feed,
                         ColumnBlock *block, GError **error)
 {
     Range range = {~WIDE_NULL, WIDE_NULL};
@@ -86,7 +86,7 @@ static bool encode_wide(BlockEncoder *encoder, const Int128 *values, Sketch *ske
         }
         range = (Range){MIN(range.min, value), MAX(range.max, value)};
         uint64_t high = (uint64_t)(value >> 64) ^ (uint64_t)((int64_t)value >> 63);
-        sketch_add(sketch, (uint64_t)value + high * UINT64_C(0x9e3779b97f4a7c15));
+        sketch_add(feed->sketch, (uint64_t)value + high * UINT64_C(0x9e3779b97f4a7c15));
     }
     if (block->nulls == block->rows)
         return true;
@@ -102,7 +102,7 @@ static bool encode_wide(BlockEncoder *encoder, const Int128 *values, Sketch *ske
     return end_block(encoder, block);
 }
 
-static bool encode_real(BlockEncoder *encoder, const int64_t *bits, Sketch *sketch,
+static bool encode_real(BlockEncoder *encoder, const int64_t *bits, SketchFeed *feed,
                         ColumnBlock *block, GError **error)
 {
     block->kind = BLOCK_REAL;
@@ -110,18 +110,18 @@ static bool encode_real(BlockEncoder *encoder, const int64_t *bits, Sketch *sket
     char *bytes = begin_block(encoder, block, block->rows * sizeof(double), error);
     if (!bytes)
         return false;
-    SIMD_AT(encoder->simd, block_take_reals)(bits, block, sketch, bytes);
+    SIMD_AT(encoder->simd, block_take_reals)(bits, block, feed, bytes);
     return end_block(encoder, block);
 }
 
-static bool encode_plain(BlockEncoder *encoder, Cells cells, Sketch *sketch, ColumnBlock *block,
+static bool encode_plain(BlockEncoder *encoder, Cells cells, SketchFeed *feed, ColumnBlock *block,
                          GError **error)
 {
     size_t offsets_size = (size_t)(cells.count + 1) * sizeof(uint32_t);
     char *texts = begin_block(encoder, block, offsets_size + (size_t)block->text_bytes, error);
     if (!texts)
         return false;
-    SIMD_AT(encoder->simd, block_write_texts)(cells, sketch, texts);
+    SIMD_AT(encoder->simd, block_write_texts)(cells, feed, texts);
     block->kind = BLOCK_PLAIN;
     return end_block(encoder, block);
 }
@@ -148,7 +148,7 @@ static bool encode_coded(BlockEncoder *encoder, ColumnBlock *block, GError **err
     return end_block(encoder, block);
 }
 
-static bool encode_text(BlockEncoder *encoder, Cells cells, bool coded, Sketch *sketch,
+static bool encode_text(BlockEncoder *encoder, Cells cells, bool coded, SketchFeed *feed,
                         ColumnBlock *block, GError **error)
 {
     SIMD_AT(encoder->simd, block_measure_texts)(cells, block);
@@ -161,8 +161,8 @@ static bool encode_text(BlockEncoder *encoder, Cells cells, bool coded, Sketch *
         return false;
     if (!coded ||
         !SIMD_AT(encoder->simd, block_find_codes)(cells, set, (int16_t *)encoder->codes.bytes))
-        return encode_plain(encoder, cells, sketch, block, error);
-    SIMD_AT(encoder->simd, block_sketch_set)(set, sketch);
+        return encode_plain(encoder, cells, feed, block, error);
+    SIMD_AT(encoder->simd, block_sketch_set)(set, feed);
     return encode_coded(encoder, block, error);
 }
 
@@ -225,20 +225,21 @@ Text column_block_reference(const ColumnBlock *block, const char *bytes)
     return (Text){bytes + at, block->size - at};
 }
 
-bool block_encode(BlockEncoder *encoder, const ColumnValues *values, bool coded, Sketch *sketch,
+bool block_encode(BlockEncoder *encoder, const ColumnValues *values, bool coded, SketchFeed *feed,
                   ColumnBlock *block, GError **error)
 {
     block->rows = (uint32_t)values->rows;
     if (values->deferred)
         return encode_deferred(encoder, values, coded, block, error);
+    sketch_feed_begin(feed, values->rows);
     if (!values->values && !values->wide)
-        return encode_text(encoder, values->cells, coded, sketch, block, error);
+        return encode_text(encoder, values->cells, coded, feed, block, error);
     block->type_kind = (uint8_t)values->type.kind;
     block->scale = (uint8_t)values->type.scale;
     if (values->wide)
-        return encode_wide(encoder, values->wide, sketch, block, error);
+        return encode_wide(encoder, values->wide, feed, block, error);
     return (values->type.kind == TYPE_DOUBLE ? encode_real : encode_exact)(encoder, values->values,
-                                                                           sketch, block, error);
+                                                                           feed, block, error);
 }
 
 bool block_encode_set(BlockEncoder *encoder, ColumnBlock *block, GError **error)

@@ -78,9 +78,9 @@ typedef struct {
 BlockEncoder block_encoder_new(MemAccount *account);
 void block_encoder_release(BlockEncoder *encoder);
 
-/* Fills in `block`, which must be zeroed, and adds the values to `sketch`. For text, it tries a
+/* Fills in `block`, which must be zeroed, and adds the values to the sketch. For text, it tries a
  * dictionary if `coded`. */
-bool block_encode(BlockEncoder *encoder, const ColumnValues *values, bool coded, Sketch *sketch,
+bool block_encode(BlockEncoder *encoder, const ColumnValues *values, bool coded, SketchFeed *feed,
                   ColumnBlock *block, GError **error);
 /* A coded column block of no rows, with the texts of the encoder's set. */
 bool block_encode_set(BlockEncoder *encoder, ColumnBlock *block, GError **error);

@@ -21,6 +21,7 @@
 /* What one worker reads and encodes with: some 3 MiB, allocated as it is needed. */
 struct LoadWorker {
     ReadBuffers buffers;
+    Buffer feeds; /* a SketchFeed for each column of the segment in hand, once it has begun */
     Buffer row_group; /* the RowGroup that is being filled, if there is one */
     BlockEncoder encoder;
     int64_t segments_built;
@@ -63,7 +64,7 @@ void loader_start(Loader *loader)
     loader->workers = g_new(LoadWorker, (size_t)job_workers(loader->job));
     for (int worker = 0; worker < job_workers(loader->job); worker++)
         loader->workers[worker] =
-            (LoadWorker){{empty, empty, empty}, empty, block_encoder_new(account), 0};
+            (LoadWorker){{empty, empty, empty}, empty, empty, block_encoder_new(account), 0};
 }
 
 static void release_worker(LoadWorker *worker)
@@ -71,6 +72,7 @@ static void release_worker(LoadWorker *worker)
     buffer_release(&worker->buffers.part);
     buffer_release(&worker->buffers.index);
     buffer_release(&worker->buffers.values);
+    buffer_release(&worker->feeds);
     buffer_release(&worker->row_group);
     block_encoder_release(&worker->encoder);
 }
@@ -103,6 +105,9 @@ static RowGroup *current_row_group(const PartTask *task, GError **error)
     LoadWorker *worker = task->worker;
     if (worker->row_group.length)
         return (RowGroup *)worker->row_group.bytes;
+    size_t feeds_size = (size_t)segment_column_count(&task->load->segment) * sizeof(SketchFeed);
+    if (!worker->feeds.length && !buffer_extend(&worker->feeds, feeds_size, error))
+        return NULL;
     worker->encoder.out.length = 0;
     return buffer_extend(&worker->row_group, segment_row_group_size(&task->load->segment), error);
 }
@@ -116,7 +121,9 @@ static bool add_column(void *context, int index, const ColumnValues *values, GEr
     SegmentColumn *column = segment_column(&task->load->segment, index);
     ColumnBlock *block = &row_group->blocks[index];
     bool coded = __atomic_load_n(&column->dictionary.kind, __ATOMIC_RELAXED) != BLOCK_PLAIN;
-    if (!block_encode(&task->worker->encoder, values, coded, &column->sketch, block, error))
+    SketchFeed *feed = (SketchFeed *)task->worker->feeds.bytes + index;
+    feed->sketch = &column->sketch;
+    if (!block_encode(&task->worker->encoder, values, coded, feed, block, error))
         return false;
     __atomic_fetch_or(&column->misread, CANDIDATES_ALL & ~values->valid_for, __ATOMIC_RELAXED);
     if (outgrew_dictionary(column, block))
@@ -199,6 +206,10 @@ static bool run_tasks(const Loader *loader, int worker, int64_t count, JobTask *
 
 static bool read_parts(Load *load, int worker, GError **error)
 {
+    for (int other = 0; other < job_workers(load->loader->job); other++) {
+        if (worker == LOAD_ON_ALL_WORKERS || worker == other)
+            load->loader->workers[other].feeds.length = 0;
+    }
     for (int64_t parts; (parts = load->reader->count_parts(load->source));) {
         if (run_tasks(load->loader, worker, worker == LOAD_ON_ALL_WORKERS ? parts : 1, part_task,
                       load, error))

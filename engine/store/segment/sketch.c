@@ -12,6 +12,40 @@ void sketch_raise_slowly(Sketch *sketch, uint64_t slot, uint64_t rest)
         continue;
 }
 
+void sketch_feed_begin(SketchFeed *feed, int rows)
+{
+    enum { LEAST_ROWS = 16 * SKETCH_REGISTERS }; /* with fewer, the floor is too low to help */
+    feed->rows += rows;
+    if (feed->rows < LEAST_ROWS || feed->rows < feed->next_refresh)
+        return;
+    feed->next_refresh = 2 * feed->rows;
+    feed->floor = 64;
+    for (int i = 0; i < SKETCH_REGISTERS; i++) {
+        int rank = __atomic_load_n(&feed->sketch->ranks[i], __ATOMIC_RELAXED);
+        feed->floor = rank < feed->floor ? rank : feed->floor;
+    }
+}
+
+static bool changes_nothing(const Sketch *sketch, uint64_t value)
+{
+    SKETCH_MIX(value);
+    return !sketch_would_rise(sketch, value >> (64 - SKETCH_BITS), SKETCH_REST(value));
+}
+
+/* Offsets from `min` are unsigned, so one comparison tells whether a value is in the batch's range. */
+void sketch_feed_learn(SketchFeed *feed, int64_t min, int64_t max, int steps)
+{
+    uint64_t first = (uint64_t)min, span = (uint64_t)max - first;
+    uint64_t from = feed->known_count ? feed->known_from : first + span / 2;
+    uint64_t end = from + feed->known_count;
+    for (; steps > 0 && end - first <= span && changes_nothing(feed->sketch, end); steps--)
+        end++;
+    for (; steps > 0 && from - 1 - first <= span && changes_nothing(feed->sketch, from - 1); steps--)
+        from--;
+    feed->known_from = from;
+    feed->known_count = end - from;
+}
+
 void sketch_merge(Sketch *restrict sketch, const Sketch *restrict other)
 {
     for (int i = 0; i < SKETCH_REGISTERS; i++)

@@ -22,11 +22,15 @@ typedef struct {
 /* The rank of `rest` is its leading zeroes plus one. All ones raises nothing. */
 void sketch_raise_slowly(Sketch *sketch, uint64_t slot, uint64_t rest);
 
+/* Nearly always the rank is no higher, which is cheaper to see than the rank is to count. */
+static inline bool sketch_would_rise(const Sketch *sketch, uint64_t slot, uint64_t rest)
+{
+    return rest <= UINT64_MAX >> __atomic_load_n(&sketch->ranks[slot], __ATOMIC_RELAXED);
+}
+
 static inline void sketch_raise(Sketch *sketch, uint64_t slot, uint64_t rest)
 {
-    /* Nearly always the rank is no higher, which is cheaper to see than the rank is to count. */
-    if (__builtin_expect(
-            rest <= UINT64_MAX >> __atomic_load_n(&sketch->ranks[slot], __ATOMIC_RELAXED), 0))
+    if (__builtin_expect(sketch_would_rise(sketch, slot, rest), 0))
         sketch_raise_slowly(sketch, slot, rest);
 }
 
@@ -35,6 +39,21 @@ static inline void sketch_add(Sketch *sketch, uint64_t value)
     SKETCH_MIX(value);
     sketch_raise(sketch, value >> (64 - SKETCH_BITS), SKETCH_REST(value));
 }
+
+/* One thread's way into a sketch. It knows of values that would change nothing, and most values are
+ * soon among those. All but `sketch` starts as zeroes. */
+typedef struct {
+    Sketch *sketch;
+    int floor;                  /* no register has a lower rank */
+    int64_t rows, next_refresh; /* the floor is found again each time that the rows double */
+    uint64_t known_from, known_count; /* a run of such integers */
+} SketchFeed;
+
+/* Call it before a batch of rows is added. */
+void sketch_feed_begin(SketchFeed *feed, int rows);
+/* Call it after a batch of integers from `min` to `max`. It widens the known run within those, by at
+ * most `steps`. */
+void sketch_feed_learn(SketchFeed *feed, int64_t min, int64_t max, int steps);
 
 void sketch_merge(Sketch *sketch, const Sketch *other);
 int64_t sketch_estimate(const Sketch *sketch);

@@ -72,7 +72,7 @@ static void test_scanners_agree(void)
 {
     static const char *const alphabets[] = {
         ",,\"\"\n\r ab\xe9", ",\naaaaaaaaaaaaaaaaaaaaaaaaaaa", ",,,,,,,\n",
-        "\r\r\n\"a",         ", \"\naaaaaaaaaaaaaaaaaaaaaa",   ",\"\\\\\na"};
+        "\r\r\n\"a", "\"\",\n",         ", \"\naaaaaaaaaaaaaaaaaaaaaa",   ",\"\\\\\na"};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int round = 0; round < rounds(10000); round++) {
         char bytes[LONGEST + CSV_PADDING];
@@ -91,6 +91,37 @@ static void test_scanners_agree(void)
         for (int simd = 0; simd <= (int)simd_best_level(); simd++)
             check_scanner((CsvSyntax){',', spaced, (SimdLevel)simd, .backslashes = backslashes},
                           text, most_records);
+    }
+}
+
+/* Fields of up to three words, side by side, so that a write beyond one would spoil the next. */
+static void test_quotes_are_removed(void)
+{
+    enum { FIELDS = 3 };
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    for (int round = 0; round < rounds(3000); round++) {
+        char values[FIELDS][100] = {0};
+        Cell cells[FIELDS];
+        g_autoptr(GString) text = g_string_new(NULL);
+        int sparseness = g_rand_int_range(random, 1, 40);
+        bool last_is_bad = round % 5 == 0;
+        for (int field = 0; field < FIELDS; field++) {
+            for (int at = g_rand_int_range(random, 0, sizeof *values) - 1; at >= 0; at--)
+                values[field][at] = g_rand_int_range(random, 0, sparseness) ? 'a' + at % 26 : '"';
+            g_autoptr(GString) escaped = g_string_new(values[field]);
+            g_string_replace(escaped, "\"", "\"\"", 0);
+            uint32_t begin = (uint32_t)text->len;
+            g_string_append_printf(text, "\"%s\"%s,", escaped->str,
+                                   last_is_bad && field == FIELDS - 1 ? "x\"" : "");
+            cells[field] = (Cell){begin, (int32_t)(text->len - 1 - begin)};
+        }
+        g_string_append_printf(text, "%*s", CSV_PADDING, "");
+        int level = round % ((int)simd_best_level() + 1);
+        int done = SIMD_AT(level, csv_unescape_quotes)(text->str, cells, FIELDS);
+        g_assert_cmpint(done, ==, FIELDS - last_is_bad);
+        for (int field = 0; field < done; field++)
+            g_assert_cmpmem(text->str + cells[field].begin, cells[field].length, values[field],
+                            (int)strlen(values[field]));
     }
 }
 
@@ -163,6 +194,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/csv/scanners agree", test_scanners_agree);
+    g_test_add_func("/csv/quotes are removed", test_quotes_are_removed);
     g_test_add_func("/csv/cuts change nothing", test_cuts_change_nothing);
     return g_test_run();
 }

@@ -1,5 +1,6 @@
 /* The quick readers of plain spellings against the thorough ones, and those against the C library.
  */
+#include "engine/formats/source/encoding.h"
 #include "engine/formats/infer/number.h"
 #include "engine/formats/infer/parse_cells.h"
 #include "engine/types/calendar.h"
@@ -231,15 +232,24 @@ static void test_encoding(void)
     g_autoptr(GRand) random = g_rand_new_with_seed(8);
     for (int round = 0; round < rounds(20000); round++) {
         g_autoptr(GString) text = g_string_new("a");
-        for (int count = g_rand_int_range(random, 0, 40); count > 0; count--)
+        for (int count = g_rand_int_range(random, 0, 80); count > 0; count--) {
             g_string_append_unichar(
                 text, characters[g_rand_int_range(random, 0, G_N_ELEMENTS(characters))]);
+            if (count == 20 && round % 4 == 1) /* a run of ASCII takes another loop */
+                g_string_append_printf(text, "%*s", g_rand_int_range(random, 0, 1200), "");
+        }
         text->str[g_rand_int_range(random, 0, (int)text->len)] =
             strays[g_rand_int_range(random, 0, sizeof strays - 1)];
         g_string_truncate(text, text->len - (round % 8 == 0));
+        const char *fault;
         g_assert_cmpint(
             source_check_encoding(&source, (Text){text->str, (int64_t)text->len}, 1, NULL), ==,
-            g_utf8_validate_len(text->str, text->len, NULL));
+            g_utf8_validate_len(text->str, text->len, &fault));
+        const char *from = text->str + UTF8_LONGEST_TAIL, *end = text->str + text->len;
+        for (int level = 0; fault > from && level <= (int)simd_best_level(); level++) {
+            const char *passed = SIMD_AT(level, utf8_pass)(from, end);
+            g_assert_true(passed <= fault + UTF8_LONGEST_TAIL && passed > fault - 64);
+        }
     }
 }
 

@@ -12,7 +12,7 @@ static ColumnBlock encode(BlockEncoder *encoder, ColumnValues values, bool coded
 {
     ColumnBlock block = {0};
     encoder->out.length = 0;
-    g_assert_true(block_encode(encoder, &values, coded, sketch, &block, NULL));
+    g_assert_true(block_encode(encoder, &values, coded, &(SketchFeed){.sketch = sketch}, &block, NULL));
     return block;
 }
 
@@ -141,6 +141,45 @@ static void test_blocks(const void *check)
     mem_manager_free(manager);
 }
 
+/* A feed skips the values that it knows would change nothing, so the sketch must come out the same. */
+static void test_feed_skips_nothing_new(void)
+{
+    enum { ROWS = 2000, BLOCKS = 80 };
+    static const struct {
+        int64_t base, step;
+        int32_t count;
+    } columns[] = {{-500, 1, 1000},        {0, 1, 20000},        {7, 100, 50}, {0, 3, INT32_MAX},
+                   {-INT64_MAX, 1, 300}, {INT64_MAX - 299, 1, 300}};
+    MemManager *manager = mem_manager_new(64 << 20, 80, 90);
+    MemAccount *account = mem_admit(manager, 1 << 20, NULL, NULL);
+    BlockEncoder encoder = block_encoder_new(account);
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (size_t column = 0; column < G_N_ELEMENTS(columns); column++) {
+        Sketch sketch = {0}, expected = {0};
+        SketchFeed feed = {.sketch = &sketch};
+        for (int block = 0; block < BLOCKS; block++) {
+            int64_t values[ROWS];
+            int32_t count = columns[column].count / (block < BLOCKS / 4 ? 2 : 1);
+            for (int row = 0; row < ROWS; row++) {
+                values[row] = row % 50 ? columns[column].base +
+                                             g_rand_int_range(random, 0, count) * columns[column].step
+                                       : VALUE_NULL;
+                if (row % 50)
+                    sketch_add(&expected, (uint64_t)values[row]);
+            }
+            encoder.simd = (SimdLevel)(block % ((int)simd_best_level() + 1));
+            encoder.out.length = 0;
+            ColumnValues given = {.type.kind = TYPE_INTEGER, .rows = ROWS, .values = values};
+            g_assert_true(block_encode(&encoder, &given, false, &feed, &(ColumnBlock){0}, NULL));
+            g_assert_cmpmem(&sketch, sizeof sketch, &expected, sizeof expected);
+        }
+        g_assert_true(feed.floor >= 3 || feed.known_count >= 300 || columns[column].step == 100);
+    }
+    block_encoder_release(&encoder);
+    mem_account_close(account);
+    mem_manager_free(manager);
+}
+
 int main(int argc, char **argv)
 {
     static Check *const CHECKS[] = {check_integers, check_reals, check_texts};
@@ -148,5 +187,6 @@ int main(int argc, char **argv)
     g_test_add_data_func("/blocks/integers", &CHECKS[0], test_blocks);
     g_test_add_data_func("/blocks/reals", &CHECKS[1], test_blocks);
     g_test_add_data_func("/blocks/texts", &CHECKS[2], test_blocks);
+    g_test_add_func("/blocks/feed skips nothing new", test_feed_skips_nothing_new);
     return g_test_run();
 }
