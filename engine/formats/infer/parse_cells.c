@@ -90,11 +90,23 @@ static bool is_better_as_text(const Attempt *attempt, const ParsedCells *parsed)
            reading != SECOND_READING_LISTS;
 }
 
-static void deliver(const Attempt *attempt, ParsedCells *parsed)
+/* Long decimals are costly to store, and in vain if the column is known to end up as doubles. */
+static Type type_to_deliver(const Attempt *attempt, CandidateSet possible)
+{
+    const ColumnRules *rules = attempt->rules;
+    Type type = shape_type(attempt->candidate, attempt->shape, rules);
+    bool is_wide =
+        type.kind == TYPE_DECIMAL && attempt->shape.whole_digits + type.scale > NUMBER_MAX_DIGITS;
+    return is_wide && rules->declared.kind == TYPE_NULL && !(possible & ~rules->known_reals)
+               ? (Type){.kind = TYPE_DOUBLE}
+               : type;
+}
+
+static void deliver(const Attempt *attempt, CandidateSet likely, ParsedCells *parsed)
 {
     parsed->candidate = attempt->candidate;
     parsed->valid_for = equivalent_candidates(attempt);
-    parsed->type = shape_type(attempt->candidate, attempt->shape, attempt->rules);
+    parsed->type = type_to_deliver(attempt, parsed->valid_for & likely);
     if (attempt_finish(attempt, parsed->type))
         parsed->wide = attempt->wide;
     else
@@ -135,7 +147,7 @@ void parse_cells(Cells cells, const ColumnRules *rules, CandidateSet likely, Par
         record_fit(&attempt, parsed);
         if (!delivered && (equivalent_candidates(&attempt) & likely) &&
             !is_better_as_text(&attempt, parsed))
-            deliver(&attempt, parsed);
+            deliver(&attempt, likely, parsed);
     }
     if (!parsed->fitting && rules->candidates)
         count_classes(cells, rules, parsed);

@@ -105,6 +105,7 @@ typedef struct {
     const char *date_format;
     bool default_markers; /* NA and the like are NULL */
     bool known_numbers;   /* the format says that the cells are numbers, so none is a code */
+    CandidateSet known_reals; /* those by which other row groups have made it a double */
 } ColumnRules;
 
 bool column_rules(const SourceFile *source, const char *column, ColumnRules *rules, GError **error);

@@ -5,6 +5,7 @@
 
 #include <limits.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -74,18 +75,29 @@ int64_t row_splitter_count(const RowSplitter *splitter)
                : COMPRESSED_PARTS_AT_ONCE;
 }
 
-/* The futex's bit set wakes only the thread whose turn has come, and one in 32 of the others. */
+/* Waking a thread takes longer than a turn at cutting, so threads that slept in line would form a
+ * convoy. They are woken a few turns early instead, and spin for as long as the line moves. */
+enum { WOKEN_TO_CUT = 8, SPIN_MICROS = 20 };
+
 static void await_turn(atomic_uint *turn, int64_t ticket)
 {
-    for (unsigned seen; (seen = *turn) != (unsigned)ticket;)
-        syscall(SYS_futex, turn, FUTEX_WAIT_BITSET_PRIVATE, seen, NULL, NULL, 1U << ticket % 32);
+    for (unsigned seen; (seen = *turn) != (unsigned)ticket;) {
+        int64_t until = g_get_monotonic_time() + SPIN_MICROS;
+        while (*turn == seen && g_get_monotonic_time() < until)
+            sched_yield();
+        if (*turn == seen)
+            syscall(SYS_futex, turn, FUTEX_WAIT_BITSET_PRIVATE, seen, NULL, NULL, 1U << ticket % 32);
+    }
 }
 
-static void pass_turn(const RowSplitter *splitter, atomic_uint *turn)
+/* The futex's bit set wakes the next `woken` tickets, and those a multiple of 32 later. */
+static void pass_turn(const RowSplitter *splitter, atomic_uint *turn, int woken)
 {
     unsigned next = ++*turn;
+    uint64_t bits = ((UINT64_C(1) << woken) - 1) << next % 32;
     if ((unsigned)splitter->tickets != next)
-        syscall(SYS_futex, turn, FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, NULL, NULL, 1U << next % 32);
+        syscall(SYS_futex, turn, FUTEX_WAKE_BITSET_PRIVATE, INT_MAX, NULL, NULL,
+                (uint32_t)(bits | bits >> 32));
 }
 
 /* A stream that is unpacked or converted can only be read in turn. */
@@ -102,7 +114,7 @@ static bool fetch(RowSplitter *splitter, int64_t ticket, Buffer *buffer, RowPart
         int64_t before = byte_source_position(splitter->input);
         got = room ? byte_source_read(splitter->input, part->bytes, size, error) : -1;
         progress = byte_source_position(splitter->input) - before;
-        pass_turn(splitter, &splitter->to_read);
+        pass_turn(splitter, &splitter->to_read, 1);
     } else if (room) {
         progress = got = byte_source_read_at(
             splitter->input, splitter->begin + ticket * (int64_t)size, part->bytes, size, error);
@@ -249,6 +261,6 @@ bool row_splitter_next(RowSplitter *splitter, Buffer *buffer, RowPart *part, GEr
         done = false;
         splitter->ended = true;
     }
-    pass_turn(splitter, &splitter->to_cut);
+    pass_turn(splitter, &splitter->to_cut, WOKEN_TO_CUT);
     return done;
 }

@@ -7,6 +7,7 @@ typedef struct {
     ColumnRules rules;
     pthread_mutex_t lock;           /* guards the summary */
     _Atomic CandidateSet ruled_out; /* a copy of the summary's */
+    _Atomic CandidateSet reals;     /* those whose shapes in it have SHAPE_REAL */
 } TextColumn;
 
 struct TextColumns {
@@ -42,6 +43,10 @@ void text_columns_summarise(TextColumns *columns, int column, const ParsedCells 
     pthread_mutex_lock(&own->lock);
     type_summary_add(summary, parsed, cells, locator);
     own->ruled_out = summary->ruled_out;
+    for (int candidate = CANDIDATE_POINT; candidate <= CANDIDATE_COMMA; candidate++) {
+        if (summary->shapes[candidate].flags & SHAPE_REAL)
+            own->reals |= 1U << candidate;
+    }
     pthread_mutex_unlock(&own->lock);
 }
 
@@ -65,8 +70,10 @@ bool text_columns_emit_with(TextColumns *columns, int column, Cells cells, CellP
     if (!buffer_reserve(&buffers->values, sizeof(ParseScratch), error))
         return false;
     const TextColumn *own = &columns->each[column];
+    ColumnRules rules = own->rules;
+    rules.known_reals = own->reals;
     ParsedCells parsed;
-    parser.parse(parser.context, cells, &own->rules, ~own->ruled_out,
+    parser.parse(parser.context, cells, &rules, ~own->ruled_out,
                  (ParseScratch *)buffers->values.bytes, &parsed);
 
     text_columns_summarise(columns, column, &parsed, cells, locator);

@@ -10,8 +10,7 @@
 #include "engine/store/segment/load.h"
 
 #include "engine/store/catalog/checksums.h"
-
-#include <unistd.h>
+#include "engine/store/segment/stripes.h"
 
 enum {
     ALWAYS_ABSORBED_BYTES = 64 << 10,
@@ -135,12 +134,6 @@ static bool build_rest(const Chain *chain, guint sound, GError **error)
     }
 }
 
-static char *path_at(const Chain *chain, guint index)
-{
-    SegmentRequest request = request_at(chain, index);
-    return segment_path(chain->loader, &request);
-}
-
 static bool update(Chain *chain, GError **error)
 {
     const TableFile *file = chain->file;
@@ -151,12 +144,13 @@ static bool update(Chain *chain, GError **error)
         return false;
     chain->loader->job->work_done += (uint64_t)begin_at(chain, count_kept(chain, sound));
     if (sound > 0 && begin_at(chain, sound) == chain->end) {
-        g_autofree char *last = path_at(chain, sound - 1);
-        segment_mark_checked(last, link_at(chain, sound - 1), file);
+        SegmentRequest last = request_at(chain, sound - 1);
+        g_autofree char *path = segment_path(chain->loader, &last);
+        segment_mark_checked(path, link_at(chain, sound - 1), file);
         return true;
     }
-    g_autofree char *stale = path_at(chain, sound);
-    unlink(stale);
+    SegmentRequest stale = request_at(chain, sound);
+    stripes_remove(chain->loader, &stale);
     if (!build_rest(chain, sound, error))
         return false;
     guint still_sound = sound;
@@ -220,8 +214,6 @@ bool chain_check_built(const Loader *loader, const SegmentRequest *request, cons
     if (head->source_checksum == request->base->head.source_checksum)
         return true;
     /* The base is stale. Under append_only, nothing else would ever find that out. */
-    SegmentRequest stale = {.file = file, .previous = request->previous};
-    g_autofree char *path = segment_path(loader, &stale);
-    unlink(path);
+    stripes_remove(loader, &(SegmentRequest){.file = file, .previous = request->previous});
     return table_file_fail_changed(file, error);
 }

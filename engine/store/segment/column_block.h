@@ -38,9 +38,10 @@ typedef struct {
         };
     };
     uint32_t size, checksum;
-    /* These two are set only in a table. */
-    int32_t file;           /* in StoredTable.files; for BLOCK_FILE_NAME, in its segments */
-    uint16_t source_column; /* counted from 1; 0 if the source file has no such column */
+    /* In a segment, its stripe. In a table, its place in StoredTable.files; or for BLOCK_FILE_NAME,
+     * in its segments. */
+    int32_t file;
+    uint16_t source_column; /* in a table: from 1; 0 if the source file has no such column */
     uint16_t distinct;      /* of a deferred block: an estimate, or 0 */
     uint32_t rows : 24, deferred : 1;
     uint32_t nulls : 24, nulls_estimated : 1;

@@ -87,6 +87,11 @@ void disk_cache_count_hits(DiskCache *cache, uint64_t hits)
     cache->hits += hits;
 }
 
+void disk_cache_count_miss(DiskCache *cache)
+{
+    cache->misses++;
+}
+
 static uint32_t hash_file_path(const char *path)
 {
     return (uint32_t)XXH3_64bits(path, strlen(path));
@@ -154,7 +159,6 @@ void disk_cache_abandon(SegmentFile *file)
 /* If another process published the segment first, its file stays, since it may be reading it. */
 bool disk_cache_publish(DiskCache *cache, SegmentFile *file, const char *path, GError **error)
 {
-    cache->misses++;
     cache->written = true;
     bool second = access(path, F_OK) == 0;
     if (!second && rename(file->path, path) == 0) {

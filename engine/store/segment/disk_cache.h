@@ -2,6 +2,7 @@
  *
  *   cache/TABLE/source      a symbolic link to the table's file or folder
  *   cache/TABLE/SEGMENT     8 hex digits for the source file's name, then 8 for the segment's key
+ *                           or for one of its stripes; see stripes.h
  *   cache/TABLE/tmp-XXXXXX  a segment that is being written
  *
  * Processes share it, and rely on no lock. A segment appears whole, by rename, and whoever finds
@@ -19,6 +20,7 @@ void disk_cache_free(DiskCache *cache);
 /* Hits and misses count segments: those that were found here, and those that had to be built. */
 TierStats disk_cache_stats(DiskCache *cache);
 void disk_cache_count_hits(DiskCache *cache, uint64_t hits);
+void disk_cache_count_miss(DiskCache *cache);
 
 char *disk_cache_folder(const DiskCache *cache, const char *table_path);
 char *disk_cache_segment_path(const char *folder, const char *source_path, uint64_t key);
@@ -44,9 +46,9 @@ typedef void PurgedFunc(void *context, const char *folder, bool emptied);
 void disk_cache_purge(DiskCache *cache, const char *skipped, PurgedFunc *purged, void *context);
 
 /* Whether the tier has changed since it was last trimmed, or is over its limit. */
+bool disk_cache_needs_trim(DiskCache *cache);
 /* Has the next call after a write return true, however large the tier: the disk may be full. */
 void disk_cache_note_failure(DiskCache *cache);
-bool disk_cache_needs_trim(DiskCache *cache);
 /* Removes the least recently used folders until the tier is within its limit. A folder goes only if
  * `release` lets go of whatever depends on it, and returns true. */
 void disk_cache_trim(DiskCache *cache, bool (*release)(void *context, const char *folder),

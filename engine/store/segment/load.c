@@ -1,7 +1,7 @@
 /* Builds one segment from a range of one source file.
  *
  * Each task has the file's reader read one part. The reader hands over row groups column by column;
- * each column is encoded as a block, and each row group's blocks are appended to the segment file.
+ * each column is encoded as a block, and each row group's blocks are appended to the worker's stripe.
  * Tasks finish in any order, so the row groups are sorted at the end. Last, the dictionaries of
  * each column's blocks are merged, and the metadata is written. */
 #include "engine/store/segment/load.h"
@@ -12,20 +12,11 @@
 #include "engine/store/catalog/checksums.h"
 #include "engine/store/segment/key_columns.h"
 #include "engine/store/segment/merge.h"
+#include "engine/store/segment/workers.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
 #include <xxhash.h>
-
-/* What one worker reads and encodes with: some 3 MiB, allocated as it is needed. */
-struct LoadWorker {
-    ReadBuffers buffers;
-    Buffer feeds; /* a SketchFeed for each column of the segment in hand, once it has begun */
-    Buffer row_group; /* the RowGroup that is being filled, if there is one */
-    BlockEncoder encoder;
-    int64_t segments_built;
-};
 
 /* What a first try at a file leaves for a second. */
 typedef struct {
@@ -44,7 +35,7 @@ typedef struct {
     ColumnRequest *columns;
     KeyColumns *keys; /* NULL if there are none */
     ReadRequest read_request;
-    SegmentFile file;
+    Stripes stripes;
     Segment segment;      /* its columns' sketches and flags are updated atomically */
     pthread_mutex_t lock; /* guards the segment's row groups, and the rest */
     GError *failure;      /* the one that is earliest in the file */
@@ -55,38 +46,8 @@ typedef struct {
 typedef struct {
     Load *load;
     LoadWorker *worker;
+    int stripe;
 } PartTask;
-
-void loader_start(Loader *loader)
-{
-    MemAccount *account = loader->job->account;
-    Buffer empty = {.account = account};
-    loader->workers = g_new(LoadWorker, (size_t)job_workers(loader->job));
-    for (int worker = 0; worker < job_workers(loader->job); worker++)
-        loader->workers[worker] =
-            (LoadWorker){{empty, empty, empty}, empty, empty, block_encoder_new(account), 0};
-}
-
-static void release_worker(LoadWorker *worker)
-{
-    buffer_release(&worker->buffers.part);
-    buffer_release(&worker->buffers.index);
-    buffer_release(&worker->buffers.values);
-    buffer_release(&worker->feeds);
-    buffer_release(&worker->row_group);
-    block_encoder_release(&worker->encoder);
-}
-
-void loader_end(Loader *loader, int64_t segments_used)
-{
-    int64_t hits = segments_used;
-    for (int worker = 0; worker < job_workers(loader->job); worker++) {
-        hits -= loader->workers[worker].segments_built;
-        release_worker(&loader->workers[worker]);
-    }
-    disk_cache_count_hits(loader->cache, (uint64_t)MAX(hits, 0));
-    g_clear_pointer(&loader->workers, g_free);
-}
 
 /* Whether a column has so many distinct texts that its later blocks need not try a dictionary. The
  * margin is several times the sketch's error. */
@@ -141,8 +102,8 @@ static bool end_row_group(void *context, int64_t offset, int rows, GError **erro
         return false;
     RowGroup *row_group = current_row_group(task, error);
     const Buffer *blocks = &task->worker->encoder.out;
-    int64_t written_at =
-        row_group ? segment_append(&load->file, blocks->bytes, blocks->length, error) : -1;
+    SegmentFile *file = &load->stripes.files[task->stripe];
+    int64_t written_at = row_group ? segment_append(file, blocks->bytes, blocks->length, error) : -1;
     if (written_at < 0)
         return false;
     row_group->offset = offset;
@@ -152,6 +113,7 @@ static bool end_row_group(void *context, int64_t offset, int rows, GError **erro
             row_group->blocks[column] =
                 (ColumnBlock){.rows = (uint32_t)rows, .nulls = (uint32_t)rows};
         row_group->blocks[column].offset += written_at;
+        row_group->blocks[column].file = task->stripe;
     }
 
     pthread_mutex_lock(&load->lock);
@@ -168,7 +130,7 @@ static bool end_row_group(void *context, int64_t offset, int rows, GError **erro
 static bool part_task(void *context, int64_t index G_GNUC_UNUSED, int worker, GError **error)
 {
     Load *load = context;
-    PartTask task = {load, &load->loader->workers[worker]};
+    PartTask task = {load, &load->loader->workers[worker], worker % load->stripes.count};
     const RowGroupSink sink = {add_column, end_row_group, &task};
     g_autoptr(GError) failure = NULL;
     int64_t offset = 0;
@@ -177,7 +139,7 @@ static bool part_task(void *context, int64_t index G_GNUC_UNUSED, int worker, GE
         load->reader->read_part(load->source, &task.worker->buffers, &sink, &offset, &failure);
     /* Give back the memory of a long row at once, since the next one may come to another worker. */
     if (task.worker->buffers.part.capacity > 2 * load->read_request.part_size)
-        release_worker(task.worker);
+        load_worker_release(task.worker);
     if (done)
         return true;
     g_propagate_error(error, g_error_copy(failure));
@@ -191,19 +153,6 @@ static bool part_task(void *context, int64_t index G_GNUC_UNUSED, int worker, GE
     return false;
 }
 
-/* Like job_parallel, but on `worker` alone unless that is LOAD_ON_ALL_WORKERS. */
-static bool run_tasks(const Loader *loader, int worker, int64_t count, JobTask *task, void *context,
-                      GError **error)
-{
-    if (worker == LOAD_ON_ALL_WORKERS)
-        return job_parallel(loader->job, count, task, context, error);
-    for (int64_t index = 0; index < count; index++) {
-        if (!job_continues(loader->job, error) || !task(context, index, worker, error))
-            return false;
-    }
-    return true;
-}
-
 static bool read_parts(Load *load, int worker, GError **error)
 {
     for (int other = 0; other < job_workers(load->loader->job); other++) {
@@ -211,7 +160,7 @@ static bool read_parts(Load *load, int worker, GError **error)
             load->loader->workers[other].feeds.length = 0;
     }
     for (int64_t parts; (parts = load->reader->count_parts(load->source));) {
-        if (run_tasks(load->loader, worker, worker == LOAD_ON_ALL_WORKERS ? parts : 1, part_task,
+        if (load_tasks_run(load->loader, worker, worker == LOAD_ON_ALL_WORKERS ? parts : 1, part_task,
                       load, error))
             continue;
         if (load->failure) {
@@ -221,62 +170,6 @@ static bool read_parts(Load *load, int worker, GError **error)
         return false;
     }
     return true;
-}
-
-/* Each column's dictionaries are merged, so that a table need read only the result: first those of
- * each slice of the row groups, side by side, and then those of the slices. */
-typedef struct {
-    Load *load;
-    int64_t slices;
-    ColumnBlock *of_slices; /* column by column */
-} Merging;
-
-static bool slice_task(void *context, int64_t index, int worker, GError **error)
-{
-    const Merging *merging = context;
-    Load *load = merging->load;
-    const Segment *segment = &load->segment;
-    int column = (int)(index / merging->slices);
-    const SegmentColumn *stored = segment_column(segment, column);
-    int64_t slice = index % merging->slices, groups = segment->head.row_group_count;
-    int64_t first = groups * slice / merging->slices, end = groups * (slice + 1) / merging->slices;
-    /* Arrays and json are stored as text is, but get no dictionary. */
-    if (stored->dictionary.kind == BLOCK_PLAIN || stored->misread & 1U << CANDIDATE_TEXT) {
-        merging->of_slices[index].kind = BLOCK_PLAIN;
-        return true;
-    }
-    return first == end ||
-           merge_dictionaries((BlockRun){&segment_row_group(segment, first)->blocks[column],
-                                         segment_row_group_size(segment), end - first},
-                              &load->file, &load->loader->workers[worker].encoder,
-                              load->loader->job, &merging->of_slices[index], error);
-}
-
-static bool column_task(void *context, int64_t index, int worker, GError **error)
-{
-    const Merging *merging = context;
-    Load *load = merging->load;
-    BlockRun run = {merging->of_slices + index * merging->slices, sizeof(ColumnBlock),
-                    merging->slices};
-    return merge_dictionaries(run, &load->file, &load->loader->workers[worker].encoder,
-                              load->loader->job,
-                              &segment_column(&load->segment, (int)index)->dictionary, error);
-}
-
-static bool merge_columns(Load *load, int worker, GError **error)
-{
-    enum { LEAST_SLICE_ROW_GROUPS = 32 };
-    Job *job = load->loader->job;
-    int columns = segment_column_count(&load->segment);
-    int64_t slices = CLAMP(load->segment.head.row_group_count / LEAST_SLICE_ROW_GROUPS, 1,
-                           worker == LOAD_ON_ALL_WORKERS ? job_workers(job) : 1);
-    g_auto(Buffer) of_slices = {.account = job->account};
-    Merging merging = {
-        load, slices,
-        buffer_extend(&of_slices, (size_t)(columns * slices) * sizeof(ColumnBlock), error)};
-    return merging.of_slices &&
-           run_tasks(load->loader, worker, columns * slices, slice_task, &merging, error) &&
-           run_tasks(load->loader, worker, columns, column_task, &merging, error);
 }
 
 static int compare_row_groups(const void *a, const void *b)
@@ -321,13 +214,21 @@ static bool write_segment(Load *load, int worker, uint64_t key, GError **error)
         /* Make room: merging dictionaries takes as much memory as reading did. */
         for (int other = 0; other < job_workers(load->loader->job); other++) {
             if (worker == LOAD_ON_ALL_WORKERS || worker == other)
-                release_worker(&load->loader->workers[other]);
+                load_worker_release(&load->loader->workers[other]);
         }
     } else if (worker == LOAD_ON_ALL_WORKERS) {
         worker = 0; /* there is nothing to merge, so other workers are not worth waking */
     }
-    return merge_columns(load, worker, error) &&
-           segment_finish(&load->file, key, segment, file, error);
+    stripes_describe(&load->stripes, &segment->head);
+    return merge_dictionaries(load->loader, worker, segment, &load->stripes, error) &&
+           segment_finish(load->stripes.files, key, segment, file, error);
+}
+
+static ByteRange range_of(const SegmentRequest *request)
+{
+    return (ByteRange){request->previous ? request->previous->head.range.end
+                                         : request->file->range.begin,
+                       request->base ? request->base->head.range.end : request->end};
 }
 
 /* A part that fits the CPU's cache is the fastest. A wide table needs larger ones, or its blocks
@@ -344,6 +245,17 @@ static int64_t choose_part_size(const Loader *loader, int column_count)
                           (uint64_t)job_workers(loader->job);
     return (int64_t)CLAMP(MIN((uint64_t)column_count * BYTES_PER_COLUMN, affordable),
                           MIN_PART_BYTES, MAX_PART_BYTES);
+}
+
+/* Workers share a stripe only while it is so small that they wait for a few milliseconds in all. */
+static int choose_stripe_count(const Loader *loader, const SegmentRequest *request, int worker)
+{
+    enum { SOURCE_BYTES_PER_STRIPE = 8 << 20 };
+    if (worker != LOAD_ON_ALL_WORKERS || request->file->reader->deferred)
+        return 1;
+    ByteRange range = range_of(request);
+    return (int)CLAMP((range.end - range.begin) / SOURCE_BYTES_PER_STRIPE, 1,
+                      job_workers(loader->job));
 }
 
 size_t fragment_size_limit(const Config *config)
@@ -387,8 +299,7 @@ static OpenFile *open_reader(Load *load, GPtrArray *names, GError **error)
     const SegmentRequest *request = load->request;
     const Segment *previous = request->previous, *base = request->base;
     SegmentHead *head = &load->segment.head;
-    head->range = (ByteRange){previous ? previous->head.range.end : request->file->range.begin,
-                              base ? base->head.range.end : request->end};
+    head->range = range_of(request);
     head->absorbed = request->absorbed;
     head->has_writer = base ? base->head.has_writer : request->file->source.has_writer;
     load->source_file.has_writer = head->has_writer;
@@ -472,7 +383,7 @@ static bool try_build(const Loader *loader, const SegmentRequest *request, int w
     load.source_file.is_second_try = retry->wanted;
     retry->wanted = false;
     if (!table_file_await(file, loader->job, error) ||
-        !disk_cache_begin(loader->cache, loader->folder, loader->listing->path, &load.file, error))
+        !stripes_begin(&load.stripes, loader, choose_stripe_count(loader, request, worker), error))
         return false;
     uint64_t key = segment_key(loader, request);
     bool written = start_reader(&load, error) && write_segment(&load, worker, key, error);
@@ -488,14 +399,14 @@ static bool try_build(const Loader *loader, const SegmentRequest *request, int w
     if (!written)
         table_file_only_grew(file, error);
     if (!written || !chain_check_built(loader, request, &load.segment.head, worker, error)) {
-        disk_cache_abandon(&load.file);
+        stripes_abandon(&load.stripes, loader);
         return false;
     }
     loader->workers[worker == LOAD_ON_ALL_WORKERS ? 0 : worker].segments_built++;
-    g_autofree char *path = disk_cache_segment_path(loader->folder, file->source.path, key);
+    disk_cache_count_miss(loader->cache);
     if (request->absorbed)
-        unlink(path);
-    return disk_cache_publish(loader->cache, &load.file, path, error);
+        stripes_remove(loader, request);
+    return stripes_publish(&load.stripes, loader, request, &load.segment.head, error);
 }
 
 bool segment_build(const Loader *loader, const SegmentRequest *request, int worker, GError **error)

@@ -60,7 +60,7 @@ bool segments_preload_patches(const Loader *loader, PatchPlanFunc *plan, const v
 /* The most bytes that a fragment's chunks should take, so that each worker can pin them all. */
 size_t fragment_size_limit(const Config *config);
 
-/* ---- Shared by obtain.c, chain.c and load.c. */
+/* ---- For this folder's own use. */
 
 /* In place of a worker. A task must pass its own worker instead, since it cannot start others. */
 enum { LOAD_ON_ALL_WORKERS = -1 };

@@ -1,16 +1,9 @@
-/* Merges the dictionaries of coded blocks. */
+/* Merges the dictionaries of a new segment's coded blocks, so that a table need read only one for
+ * each column. */
 #pragma once
 
-#include "engine/store/segment/segment.h"
+#include "engine/store/segment/stripes.h"
 
-/* `count` blocks, `stride` bytes apart. */
-typedef struct {
-    const ColumnBlock *first;
-    size_t stride;
-    int64_t count;
-} BlockRun;
-
-/* Sets `merged` as SegmentColumn.dictionary is set, and appends it to the file unless it is one of
- * the run's. A BLOCK_PLAIN in the run makes it one too. */
-bool merge_dictionaries(BlockRun run, SegmentFile *file, BlockEncoder *encoder, const Job *job,
-                        ColumnBlock *merged, GError **error);
+/* Sets each SegmentColumn.dictionary, and appends those that are new to the segment's own file. */
+bool merge_dictionaries(const Loader *loader, int worker, const Segment *segment, Stripes *stripes,
+                        GError **error);

@@ -5,6 +5,8 @@
  * as each segment's includes that of the one before. */
 #include "engine/store/segment/load.h"
 
+#include "engine/store/segment/stripes.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -74,8 +76,10 @@ bool segment_read_cached(const Loader *loader, const SegmentRequest *request, Se
     bool missing = file.fd < 0 && errno == ENOENT;
     g_autoptr(GError) failure = NULL;
     bool found = segment_read(&file, segment_key(loader, request), segment, &failure);
+    if (found && !stripes_exist(loader, request, &segment->head))
+        found = error_set(&failure, ERROR_SOURCE_CHANGED, "the column cache %s is damaged", path);
     if (!missing && error_is(failure, ERROR_SOURCE_CHANGED))
-        unlink(path);
+        stripes_remove(loader, request);
     if (found && fd)
         *fd = file.fd;
     else if (file.fd >= 0)

@@ -12,7 +12,7 @@
 #include <xxhash.h>
 
 /* Raise it with any change to what is stored, or to how a file is read. */
-enum { FORMAT_VERSION = 23 };
+enum { FORMAT_VERSION = 24 };
 
 typedef enum { SECTION_COLUMNS, SECTION_ROW_GROUPS, SECTION_NAMES, SECTION_COUNT } Section;
 
@@ -196,7 +196,7 @@ bool segment_read_block(const SegmentFile *file, const ColumnBlock *block, void 
 bool segment_is_replaced(const SegmentFile *file)
 {
     Trailer trailer;
-    return read_trailer(file, &trailer) < 0 || trailer.checksum != file->trailer_checksum;
+    return file->trailer_checksum && (read_trailer(file, &trailer) < 0 || trailer.checksum != file->trailer_checksum);
 }
 
 bool segment_is_last(const Segment *segment, const TableFile *source)

@@ -6,7 +6,7 @@
  *   column blocks ...   columns (LZ4)   row groups   names   trailer
  *
  * The trailer has the SegmentHead and each section's checksum. A block's checksum is in its row
- * group.
+ * group. The blocks of a large segment are spread over several files; see stripes.h.
  *
  * Each block is parsed by the candidate that seemed likely at the time. If the table's column ends
  * up with another, the segment gets a patch: a second file in this format, with only such columns,
@@ -26,6 +26,10 @@ typedef struct {
     int64_t part_size;        /* a patch must use the same, to get the same row groups */
     int64_t row_group_count;
     int key_columns; /* the last of the columns, which come from key=value folders */
+    int stripe_count;
+    /* Of the stripes after the first: what names them, and their size. */
+    uint32_t stripe_key;
+    int64_t stripe_bytes;
 } SegmentHead;
 
 typedef struct {
@@ -94,7 +98,9 @@ typedef struct {
     /* While it is written: the bytes handed out to its writers, and to those of all recent ones. */
     _Atomic int64_t size;
     _Atomic uint64_t *batch_size;
-    uint64_t trailer_checksum; /* in a table: tells this file from a later one of its name */
+    /* In a table: tells this file from a later one of its name. 0 for a stripe with no trailer, whose
+     * name is never used again. */
+    uint64_t trailer_checksum;
 } SegmentFile;
 
 /* Returns the offset at which the bytes were written, or -1. Safe from any thread. */

@@ -5,8 +5,10 @@
  *   2. Collect each column's blocks, from a patch where the segment's own have the wrong type.
  *
  * Either pass builds whatever it finds missing or damaged. */
+#include "engine/store/segment/stripes.h"
 #include "engine/store/table/union_schema.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -16,6 +18,7 @@ typedef struct {
     UnionSchema *schema;
     int64_t expected_row_groups; /* as the first pass counted them */
     int expected_segments;
+    int obtained; /* segments and patches */
     Segment segment, patch;
     Buffer distinct;     /* a DistinctValues for each column */
     Buffer dictionaries; /* what those point to */
@@ -54,23 +57,36 @@ static bool find_columns(Assembly *assembly, const Table *agreed, GError **error
             segments_preload_patches(assembly->loader, plan_patch, schema, error));
 }
 
-/* Obtains a segment or a patch, and appends its file to the table's. */
-static bool add_file(Assembly *assembly, const SegmentRequest *request, Segment *segment,
-                     GError **error)
+/* Takes over `path`, and `fd` unless that is -1. */
+static SegmentFile *add_file(StoredTable *table, char *path, int fd)
+{
+    SegmentFile *file = ARENA_NEW(table->arena, SegmentFile);
+    bool stays_open = fd >= 0 && disk_cache_claim_descriptor(table->cache);
+    if (fd >= 0 && !stays_open)
+        close(fd);
+    file->fd = stays_open ? fd : -1;
+    file->path = arena_own(table->arena, path, g_free);
+    ARRAY_PUSH(table->arena, table->files, file);
+    table->memory_size += sizeof *file + strlen(path);
+    return file;
+}
+
+/* Obtains a segment or a patch, and appends its stripes to the table's files. */
+static bool add_files(Assembly *assembly, const SegmentRequest *request, Segment *segment,
+                      GError **error)
 {
     StoredTable *table = assembly->table;
-    SegmentFile *file = ARENA_NEW(table->arena, SegmentFile);
-    if (!segment_obtain(assembly->loader, request, segment, &file->fd, error))
+    int fd;
+    if (!segment_obtain(assembly->loader, request, segment, &fd, error))
         return false;
-    if (!disk_cache_claim_descriptor(table->cache)) {
-        close(file->fd);
-        file->fd = -1;
+    assembly->obtained++;
+    add_file(table, segment_path(assembly->loader, request), fd)->trailer_checksum =
+        segment->trailer_checksum;
+    for (int stripe = 1; stripe < segment->head.stripe_count; stripe++) {
+        char *path = stripe_path(assembly->loader, request, &segment->head, stripe);
+        add_file(table, path, open(path, O_RDONLY | O_CLOEXEC));
     }
-    file->path = arena_own(table->arena, segment_path(assembly->loader, request), g_free);
-    file->trailer_checksum = segment->trailer_checksum;
-    ARRAY_PUSH(table->arena, table->files, file);
-    table->disk_size += segment->file_size;
-    table->memory_size += sizeof *file + strlen(file->path);
+    table->disk_size += segment->file_size + segment->head.stripe_bytes;
     return true;
 }
 
@@ -107,7 +123,7 @@ static void append_segment(StoredTable *table, const Segment *segment, const Tab
 }
 
 /* Puts column `index` of the last segment into the table's `column`. `from` is that segment or its
- * patch, and is in the table's file number `file`. */
+ * patch, and its first stripe is the table's file number `file`. */
 static void take_column(Assembly *assembly, const Segment *from, int file, int index, int column)
 {
     StoredTable *table = assembly->table;
@@ -115,12 +131,12 @@ static void take_column(Assembly *assembly, const Segment *from, int file, int i
     sketch_merge(&distinct->sketch, &segment_column(from, index)->sketch);
     ColumnBlock *dictionary = &distinct->dictionaries[table->segment_count - 1];
     *dictionary = segment_column(from, index)->dictionary;
-    dictionary->file = file;
+    dictionary->file += file;
     int64_t count = from->head.row_group_count;
     ColumnBlock *blocks = table->stored[column].blocks + table->row_group_count - count;
     for (int64_t group = 0; group < count; group++) {
         blocks[group] = segment_row_group(from, group)->blocks[index];
-        blocks[group].file = file;
+        blocks[group].file += file;
         blocks[group].source_column = (uint16_t)(index + 1);
         deferred_block_adapt(&blocks[group], table->columns[column].ptype.type, dictionary);
     }
@@ -131,13 +147,14 @@ static bool collect_segment(Assembly *assembly, SegmentRequest request, GError *
     const TableFile *source = request.file;
     StoredTable *table = assembly->table;
     const Segment *segment = &assembly->segment;
-    int file = table->files.count; /* a patch's is the next */
-    if (!add_file(assembly, &request, &assembly->segment, error))
+    int file = table->files.count;
+    if (!add_files(assembly, &request, &assembly->segment, error))
         return false;
     g_autofree int8_t *patch = plan_patch(assembly->schema, source, segment);
+    int patch_file = table->files.count;
     request.base = segment;
     request.patch = patch;
-    if (patch && !add_file(assembly, &request, &assembly->patch, error))
+    if (patch && !add_files(assembly, &request, &assembly->patch, error))
         return false;
     int64_t row_groups = segment->head.row_group_count;
     if (table->segment_count == assembly->expected_segments ||
@@ -151,7 +168,7 @@ static bool collect_segment(Assembly *assembly, SegmentRequest request, GError *
     for (int index = 0; index < segment_column_count(segment);
          index++, name = segment_next_name(name)) {
         bool patched = patch && patch[index] != PATCH_NONE;
-        take_column(assembly, patched ? &assembly->patch : segment, file + patched, index,
+        take_column(assembly, patched ? &assembly->patch : segment, patched ? patch_file : file, index,
                     union_schema_index(assembly->schema, name));
         Candidate candidate = union_schema_candidate(assembly->schema, source, name);
         *reading = XXH3_64bits_withSeed(&candidate, sizeof candidate, *reading);
@@ -220,7 +237,7 @@ StoredTable *table_assemble(Loader *loader, Pool *pool, const Table *agreed, GEr
     loader->job->work_total = 0;
     loader_start(loader);
     bool done = find_columns(&assembly, agreed, error) && collect_blocks(&assembly, error);
-    loader_end(loader, table->files.count);
+    loader_end(loader, assembly.obtained);
     segment_release(&assembly.segment);
     segment_release(&assembly.patch);
     done =

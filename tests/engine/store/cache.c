@@ -118,6 +118,61 @@ static void test_damage_is_mended(void)
     g_assert_cmpuint(mended, >, 100);
 }
 
+static int64_t leading_number(Text text)
+{
+    g_autofree char *copy = g_strndup(text.bytes, (size_t)text.length);
+    return g_ascii_strtoll(copy, NULL, 10);
+}
+
+/* The first column has the row's number, and the second starts with a thousandth of it. */
+static void assert_counts_up(Rig *rig, int rows)
+{
+    const Table *table = rig_open(rig, "t");
+    int64_t row = 0;
+    for (int fragment = 0; fragment < table->fragment_count; fragment++) {
+        for (int column = 0; column < 2; column++) {
+            PoolPin pin;
+            g_assert_true(chunk_pin(table, column, fragment, &rig->job, &pin, NULL));
+            for (int at = 0; at < table->fragment_rows[fragment]; at++) {
+                Value value = checked_value(table, column, fragment, pin.data, at);
+                g_assert_cmpint(column ? leading_number(value.as.text) : (int64_t)value.as.exact, ==,
+                                column ? (row + at) / 1000 : row + at);
+            }
+            chunk_unpin(table, &pin);
+        }
+        row += table->fragment_rows[fragment];
+    }
+    g_assert_cmpint(row, ==, rows);
+    table_unref(table);
+}
+
+/* The file is large enough for a stripe for each worker. Its column `late` needs a patch. */
+static void test_stripes(void)
+{
+    enum { ROWS = 17000 };
+    g_autoptr(Rig) rig = rig_new("");
+    g_autoptr(GString) file = g_string_new("n,late,filler\n");
+    for (int row = 0; row < ROWS; row++)
+        g_string_append_printf(file, "%d,%d%s,%1000s\n", row, row / 1000, row < ROWS - 1 ? "" : "x", "x");
+    rig_write(rig, "t.csv", file->str);
+    assert_counts_up(rig, ROWS);
+    g_assert_cmpuint(loads(rig), ==, 2);
+    for (int removed = 0; removed < 4; removed++) {
+        g_auto(GStrv) paths = cached_files(rig, SEGMENTS);
+        g_assert_cmpuint(g_strv_length(paths), ==, 4);
+        g_assert_cmpint(unlink(paths[removed]), ==, 0);
+        rig_start(rig, "");
+        assert_counts_up(rig, ROWS);
+        g_assert_cmpuint(loads(rig), ==, 1);
+    }
+    rig_start(rig, "engine.threads=1");
+    assert_counts_up(rig, ROWS);
+    g_assert_cmpuint(loads(rig), ==, 0);
+    rig_write(rig, "t.csv", "n\n9\n");
+    ASSERT_SHOWS(rig, "t", "n integer: 9");
+    g_assert_cmpuint(count_files(rig, SEGMENTS), ==, 1);
+}
+
 static void test_limit_spares_tables_in_use(void)
 {
     g_autoptr(Rig) rig = rig_new("storage.cache_limit=1M");
@@ -264,6 +319,7 @@ int main(int argc, char **argv)
     g_test_add_func("/cache/quick rewrites are seen", test_quick_rewrites_are_seen);
     g_test_add_func("/cache/old table keeps its rows", test_old_table_keeps_its_rows);
     g_test_add_func("/cache/damage is mended", test_damage_is_mended);
+    g_test_add_func("/cache/stripes", test_stripes);
     g_test_add_func("/cache/limit spares tables in use", test_limit_spares_tables_in_use);
     g_test_add_func("/cache/idle tables give way", test_idle_tables_give_way);
     g_test_add_func("/cache/full disk", test_full_disk);

@@ -137,6 +137,19 @@ static void test_any_changed_byte_is_seen(void)
     }
 }
 
+/* Long decimals are stored as doubles only after a row group that has made their column one. */
+static void test_long_decimals_among_doubles(void)
+{
+    g_autoptr(Rig) rig = rig_new("engine.fragment_rows=2");
+    rig_write(rig, "t.csv",
+              "early,late,never\n1e-3,1234.5,1.5\n1,0.123456789012345678,2\n"
+              "1234.5,1e-3,1234.5\n-0.123456789012345678,1,0.123456789012345678\n");
+    ASSERT_SHOWS(rig, "t",
+                 "early double: 0.001 1 1234.5 -0.12345678901234568\n"
+                 "late double: 1234.5 0.12345678901234568 0.001 1\n"
+                 "never decimal: 1.5 2 1234.5 0.123456789012345678");
+}
+
 /* Whatever a store inherits, it must show what a store with empty tiers shows. */
 static void test_random_changes_match_a_fresh_load(void)
 {
@@ -177,5 +190,6 @@ int main(int argc, char **argv)
     g_test_add_func("/segments/any changed byte is seen", test_any_changed_byte_is_seen);
     g_test_add_func("/segments/random changes match a fresh load",
                     test_random_changes_match_a_fresh_load);
+    g_test_add_func("/segments/long decimals among doubles", test_long_decimals_among_doubles);
     return g_test_run();
 }
