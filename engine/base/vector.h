@@ -501,8 +501,8 @@ VECTOR_INLINE __m512i places_of_bits(uint64_t mask)
 }
 #endif
 
-/* Copies the bytes whose bits are set, and no more. `out` may overlap, if it is no later than `text`.
- * Returns the end of the copy. */
+/* Copies the bytes whose bits are set, and no more. `out` may overlap, if it is no later than
+ * `text`. Returns the end of the copy. */
 VECTOR_INLINE char *mask_keep_bytes(char *out, const char *text, uint64_t kept)
 {
 #if VECTOR_BYTES == 64

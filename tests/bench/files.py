@@ -11,6 +11,7 @@ import duckdb_cli
 from answers import as_text, check
 from bench import THREADS
 from isolated import Isolated, PeerError
+from mount import Timing
 from peers import DuckDB, Polars, connect_duckdb
 from report import print_head, print_row, times
 
@@ -25,8 +26,12 @@ def seconds(action, *arguments):
 
 
 def best_of(runs, theirs, ours):
-    """Both return seconds. They take turns, so that a busy spell on the machine costs both."""
+    """Theirs returns seconds, and ours a Timing. They take turns, so that a busy spell on the machine costs both."""
     return tuple(map(min, zip(*[(theirs(), ours()) for _ in range(runs)], strict=True)))
+
+
+def cells(theirs, ours):
+    return theirs, ours.seconds, times(theirs / ours.seconds), f"{ours.serial_share:.1%}"
 
 
 def ask_file(table, sql):
@@ -39,9 +44,9 @@ def from_cold(bench, suite, sql, expected):
     began = time.perf_counter()
     with bench.mounted(suite.data) as mount:
         mount.run(sql)
-        elapsed = time.perf_counter() - began
+        timing = Timing(time.perf_counter() - began, mount.serial_share())
         check("from cold", mount.result, expected)
-    return elapsed
+    return timing
 
 
 def first_answer(bench, suite):
@@ -81,7 +86,7 @@ def export(bench, suite):
         if peer.ask(digest.format(mount.run(sql))) != peer.ask(digest.format(table.path)):
             raise SystemExit("queryfs: the exported rows are not the file's")
         copy = f"copy lineitem to '{folder}/export.csv'"
-        return best_of(3, partial(seconds, peer.ask, copy), partial(mount.seconds, sql))
+        return best_of(3, partial(seconds, peer.ask, copy), partial(mount.timing, sql))
 
 
 def small_question(bench, suite):
@@ -91,13 +96,13 @@ def small_question(bench, suite):
     run_command = partial(subprocess.run, arguments, check=True, capture_output=True)
     with bench.mounted(suite.data) as mount:
         check("the small question", mount.run(sql), ask_file(table, sql))
-        return best_of(15, partial(seconds, run_command), partial(mount.seconds, sql))
+        return best_of(15, partial(seconds, run_command), partial(mount.timing, sql))
 
 
 def time_files(bench):
     suite = bench.suite("tpch")
     lineitem, supplier = suite.tables["lineitem"], suite.tables["supplier"]
-    print_head("Work", "Peer", "Peer, ms", "queryfs, ms", "Speed-up", text_columns=2)
+    print_head("Work", "Peer", "Peer, ms", "queryfs, ms", "Speed-up", "Serial share", text_columns=2)
     for work, peer, measure in [
         (f"A never-seen {lineitem.path.stat().st_size / 1e6:,.0f} MB CSV to Q1's answer", "DuckDB", first_answer),
         ("Loading all its columns", "Polars `read_csv`", load),
@@ -107,6 +112,6 @@ def time_files(bench):
     ]:
         try:
             theirs, ours = measure(bench, suite)
-            print_row(work, peer, theirs, ours, times(theirs / ours))
+            print_row(work, peer, *cells(theirs, ours))
         except PeerError as error:
-            print_row(work, peer, f"failed: {error}", "", "")
+            print_row(work, peer, f"failed: {error}", "", "", "")

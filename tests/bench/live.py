@@ -29,9 +29,9 @@ def append_rows(db, path, first, count):
 
 
 def time_appends(bench, rows, settings):
-    """The median seconds of DuckDB and of queryfs."""
+    """The median seconds of DuckDB and of queryfs, and the median serial share."""
     with tempfile.TemporaryDirectory(dir=bench.scratch) as folder, connect_duckdb(":memory:", THREADS) as db:
-        path, theirs, ours = Path(folder, "log.csv"), [], []
+        path, theirs, ours, serial = Path(folder, "log.csv"), [], [], []
         append_rows(db, path, 0, rows)
         db.execute(f"create view log as from '{path}'")
         with bench.mounted(path.parent, "engine.reuse=on", *settings) as mount:
@@ -42,16 +42,17 @@ def time_appends(bench, rows, settings):
                 began = time.perf_counter()
                 mount.result.read_bytes()
                 ours.append(time.perf_counter() - began)
+                serial.append(mount.serial_share())
                 began = time.perf_counter()
                 expected = db.execute(SQL).fetchall()
                 theirs.append(time.perf_counter() - began)
                 check("after an append", mount.result, as_text(expected))
-    return median(theirs), median(ours)
+    return median(theirs), median(ours), median(serial)
 
 
 def time_live(bench):
     rows = round(ROWS_AT_SCALE_1 * bench.scale)
-    print_head(f"{APPENDED_ROWS:,} rows added to {rows:,}", "DuckDB, ms", "queryfs, ms", "Speed-up")
+    print_head(f"{APPENDED_ROWS:,} rows added to {rows:,}", "DuckDB, ms", "queryfs, ms", "Speed-up", "Serial share")
     for name, settings in SETTINGS.items():
-        theirs, ours = time_appends(bench, rows, settings)
-        print_row(name, theirs, ours, times(theirs / ours))
+        theirs, ours, serial = time_appends(bench, rows, settings)
+        print_row(name, theirs, ours, times(theirs / ours), f"{serial:.1%}")

@@ -7,7 +7,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, mean
 
 import duckdb
 from answers import as_text, check
@@ -74,16 +74,19 @@ def mounted(bench, data, limit):
 
 
 def print_curve(bench, table, queries, expected, theirs):
-    print_head("Limit", "DuckDB, wall / CPU s", "queryfs, wall / CPU s", "Spilled, MB", "Peak resident, MiB")
+    times = "DuckDB, wall / CPU s", "queryfs, wall / CPU s"
+    print_head("Limit", *times, "Spilled, MB", "Peak resident, MiB", "Mean serial share")
     for limit in LIMITS_MIB:
-        label, ours = f"{limit}M" if limit else "ample", []
+        label, ours, serial = f"{limit}M" if limit else "ample", [], []
         with mounted(bench, table.path.parent, limit) as mount:
             mount.run(table.touching_every_column())
             for name, sql in queries.items():
                 ours.append(timed(mount.run, sql, mount.cpu_seconds))
+                serial.append(mount.serial_share())
                 check(f"{name}, {label}", mount.result, expected[name])
             spilled, peak = int(mount.stat("spill.written_bytes")) / 1e6, mount.peak_mib()
-        print_row(label, summary(theirs[limit]), summary(ours), f"{spilled:,.0f}", f"{peak:,.0f}")
+        figures = f"{spilled:,.0f}", f"{peak:,.0f}", f"{mean(serial):.1%}"
+        print_row(label, summary(theirs[limit]), summary(ours), *figures)
 
 
 def print_crowd(bench, table, queries, expected):
@@ -118,13 +121,13 @@ def print_large_file(bench, table, expected):
         path = Path(data, table.path.name)
         write_copies(table.path, path, math.ceil(10 / max(bench.scale, 1)))
         with mounted(bench, data, limit) as mount:
-            loading = mount.seconds("select count(*) from lineitem")
+            loading = mount.timing("select count(*) from lineitem")
             wall, cpu = timed(mount.run, QUERIES["distinct"], mount.cpu_seconds)
             check("the large file", mount.result, expected)
             print(
-                f"- On one file of {path.stat().st_size / 1e9:.1f} GB under {limit}M, loading takes {loading:.1f} s "
-                f"and the distinct count {wall:.1f} s ({cpu:.1f} s of CPU), with {mount.peak_mib():.0f} MiB resident "
-                "at most."
+                f"- On one file of {path.stat().st_size / 1e9:.1f} GB under {limit}M, loading takes "
+                f"{loading.seconds:.1f} s ({loading.serial_share:.1%} serial) and the distinct count {wall:.1f} s "
+                f"({cpu:.1f} s of CPU), with {mount.peak_mib():.0f} MiB resident at most."
             )
 
 

@@ -7,6 +7,12 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
+
+
+class Timing(NamedTuple):
+    seconds: float
+    serial_share: float
 
 
 class Mount:
@@ -32,6 +38,9 @@ class Mount:
         began = time.perf_counter()
         self.run(sql)
         return time.perf_counter() - began
+
+    def timing(self, sql):
+        return Timing(self.seconds(sql), self.serial_share())
 
     def stat(self, key):
         return dict(line.split(" ", 1) for line in (self.root / "stats").read_text().splitlines())[key]

@@ -7,7 +7,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from bench import THREADS
-from files import best_of, from_cold, seconds
+from files import best_of, cells, from_cold, seconds
+from mount import Timing
 from peers import connect_duckdb
 from report import print_head, print_row, times
 
@@ -24,15 +25,15 @@ def convert(suite):
 
 
 def time_export(bench, db, folder):
-    def ours():
-        (mount.root / "queries/export.sql").write_text("table lineitem")
-        path.write_bytes((mount.root / "results/export.parquet").read_bytes())
+    def export():
+        (mount.root / "queries/bench.sql").write_text("table lineitem")
+        path.write_bytes(mount.result.with_suffix(".parquet").read_bytes())
 
     digest = "select count(*), sum(hash(line::text)) from {} line"
     with tempfile.TemporaryDirectory(dir=bench.scratch) as scratch, bench.mounted(folder) as mount:
         path = Path(scratch, "ours.parquet")
         theirs = partial(db.execute, f"copy (from lineitem) to '{scratch}/theirs.parquet'")
-        best = best_of(3, partial(seconds, theirs), partial(seconds, ours))
+        best = best_of(3, partial(seconds, theirs), lambda: Timing(seconds(export), mount.serial_share()))
         if db.sql(digest.format(f"'{path}'")).fetchall() != db.sql(digest.format("lineitem")).fetchall():
             raise SystemExit("queryfs: the exported rows are not the file's")
         return best
@@ -41,15 +42,14 @@ def time_export(bench, db, folder):
 def time_parquet(bench):
     suite = bench.suite("tpch")
     folder, speedups = convert(suite), []
-    print_head("Work", "DuckDB, ms", "queryfs, ms", "Speed-up")
+    print_head("Work", "DuckDB, ms", "queryfs, ms", "Speed-up", "Serial share")
     with connect_duckdb(":memory:", THREADS) as db:
         for name in suite.tables:
             db.execute(f"create view {name} as from '{folder}/{name}.parquet'")
         for name, sql in suite.queries.items():
             cold = partial(from_cold, bench, SimpleNamespace(data=folder), sql, suite.answers[name])
             theirs, ours = best_of(3, partial(seconds, lambda sql: db.execute(sql).fetchall(), sql), cold)
-            speedups.append(theirs / ours)
-            print_row(name, theirs, ours, times(theirs / ours))
-        print_row("Geometric mean", "", "", times(math.prod(speedups) ** (1 / len(speedups))))
-        theirs, ours = time_export(bench, db, folder)
-        print_row("Writing lineitem as Parquet", theirs, ours, times(theirs / ours))
+            speedups.append(theirs / ours.seconds)
+            print_row(name, *cells(theirs, ours))
+        print_row("Geometric mean", "", "", times(math.prod(speedups) ** (1 / len(speedups))), "")
+        print_row("Writing lineitem as Parquet", *cells(*time_export(bench, db, folder)))

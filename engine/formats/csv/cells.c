@@ -20,9 +20,9 @@ static int gather_regular_cells(CsvRows *rows, int column)
         int room = MIN((int)rows->index.record_capacity / rows->count, 2 * (width - column));
         gathered->first = column;
         gathered->columns = room >= GATHER_MANY ? GATHER_MANY : room >= GATHER_FEW ? GATHER_FEW : 1;
-        gathered->rows = SIMD_AT(rows->dialect->syntax.simd, csv_gather_cells)(
-            rows->index.field_ends + column, (size_t)width, rows->count, gathered->columns,
-            gathered->cells);
+        gathered->rows = SIMD_AT(rows->dialect->syntax.simd,
+                                 csv_gather_cells)(rows->index.field_ends + column, (size_t)width,
+                                                   rows->count, gathered->columns, gathered->cells);
     }
     rows->cells = gathered->cells + (column - gathered->first) * rows->count;
     return gathered->rows;

@@ -45,7 +45,7 @@ typedef struct {
     CsvIndex index;
     CsvRow *rows;
     CsvGathered gathered;
-    Cell *cells; /* of the column in hand, among those */
+    Cell *cells;  /* of the column in hand, among those */
     bool regular; /* each record is a row, with just the header's fields */
     size_t counted;
     int64_t counted_lines;

@@ -71,9 +71,9 @@ static inline uint32_t csv_record_offset(const CsvIndex *index, uint32_t record)
 
 enum { GATHER_FEW = 3, GATHER_MANY = 7 };
 
-/* For `count` records of `width` fields each: the cells of 1, GATHER_FEW or GATHER_MANY columns, one
- * after another, from that whose first field follows field_ends[0]. Returns how many rows it made,
- * and leaves the last few. Columns beyond the last are rubbish. */
+/* For `count` records of `width` fields each: the cells of 1, GATHER_FEW or GATHER_MANY columns,
+ * one after another, from that whose first field follows field_ends[0]. Returns how many rows it
+ * made, and leaves the last few. Columns beyond the last are rubbish. */
 SIMD_DECLARE(int, csv_gather_cells,
              (const uint32_t *field_ends, size_t width, int count, int columns, Cell *cells));
 /* Takes the quotes off those cells that start with one. There must be no inner_quotes. */

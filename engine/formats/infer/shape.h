@@ -103,8 +103,8 @@ typedef struct {
     CandidateSet candidates; /* those to try; text always fits, and is never tried */
     Type declared;           /* TYPE_NULL if none; a scale of -1 means that of the values */
     const char *date_format;
-    bool default_markers; /* NA and the like are NULL */
-    bool known_numbers;   /* the format says that the cells are numbers, so none is a code */
+    bool default_markers;     /* NA and the like are NULL */
+    bool known_numbers;       /* the format says that the cells are numbers, so none is a code */
     CandidateSet known_reals; /* those by which other row groups have made it a double */
 } ColumnRules;
 

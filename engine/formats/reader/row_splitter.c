@@ -86,7 +86,8 @@ static void await_turn(atomic_uint *turn, int64_t ticket)
         while (*turn == seen && g_get_monotonic_time() < until)
             sched_yield();
         if (*turn == seen)
-            syscall(SYS_futex, turn, FUTEX_WAIT_BITSET_PRIVATE, seen, NULL, NULL, 1U << ticket % 32);
+            syscall(SYS_futex, turn, FUTEX_WAIT_BITSET_PRIVATE, seen, NULL, NULL,
+                    1U << ticket % 32);
     }
 }
 

@@ -42,13 +42,14 @@ VECTOR_INLINE bool batch_is_known(const SketchFeed *feed, const int64_t *values,
     Lanes unknown = {0};
     for (int at = 0; at < count; at += LANES) {
         Lanes group = lanes_load_some(values + at, count - at, VALUE_NULL);
-        unknown |= ((UnsignedLanes)group - feed->known_from >= feed->known_count) &
-                   (group != VALUE_NULL);
+        unknown |=
+            ((UnsignedLanes)group - feed->known_from >= feed->known_count) & (group != VALUE_NULL);
     }
     return !lanes_mask(unknown);
 }
 
-VECTOR_INLINE void sketch_integers(SketchFeed *feed, const int64_t *values, const ColumnBlock *block)
+VECTOR_INLINE void sketch_integers(SketchFeed *feed, const int64_t *values,
+                                   const ColumnBlock *block)
 {
     int rows = block->rows;
     uint64_t span = (uint64_t)block->max - (uint64_t)block->min;
@@ -84,7 +85,8 @@ void SIMD_NAME(block_find_range)(const int64_t *values, ColumnBlock *block)
 }
 
 /* If the values span a small range, each distinct one is hashed only once. */
-void SIMD_NAME(block_sketch_exact)(const int64_t *values, const ColumnBlock *block, SketchFeed *feed)
+void SIMD_NAME(block_sketch_exact)(const int64_t *values, const ColumnBlock *block,
+                                   SketchFeed *feed)
 {
     int rows = block->rows;
     uint64_t min = (uint64_t)block->min, span = (uint64_t)block->max - min;
@@ -135,7 +137,8 @@ static double greatest_real(Lanes ordered)
     return real;
 }
 
-void SIMD_NAME(block_take_reals)(const int64_t *bits, ColumnBlock *block, SketchFeed *feed, char *out)
+void SIMD_NAME(block_take_reals)(const int64_t *bits, ColumnBlock *block, SketchFeed *feed,
+                                 char *out)
 {
     const int64_t infinity = INT64_C(0x7ff) << 52, nan = INT64_MAX;
     const Lanes lowest = in_integer_order(lanes_all(infinity | INT64_MIN));

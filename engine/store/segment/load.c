@@ -1,9 +1,9 @@
 /* Builds one segment from a range of one source file.
  *
  * Each task has the file's reader read one part. The reader hands over row groups column by column;
- * each column is encoded as a block, and each row group's blocks are appended to the worker's stripe.
- * Tasks finish in any order, so the row groups are sorted at the end. Last, the dictionaries of
- * each column's blocks are merged, and the metadata is written. */
+ * each column is encoded as a block, and each row group's blocks are appended to the worker's
+ * stripe. Tasks finish in any order, so the row groups are sorted at the end. Last, the
+ * dictionaries of each column's blocks are merged, and the metadata is written. */
 #include "engine/store/segment/load.h"
 
 #include "engine/formats/reader/ranges.h"
@@ -103,7 +103,8 @@ static bool end_row_group(void *context, int64_t offset, int rows, GError **erro
     RowGroup *row_group = current_row_group(task, error);
     const Buffer *blocks = &task->worker->encoder.out;
     SegmentFile *file = &load->stripes.files[task->stripe];
-    int64_t written_at = row_group ? segment_append(file, blocks->bytes, blocks->length, error) : -1;
+    int64_t written_at =
+        row_group ? segment_append(file, blocks->bytes, blocks->length, error) : -1;
     if (written_at < 0)
         return false;
     row_group->offset = offset;
@@ -160,8 +161,8 @@ static bool read_parts(Load *load, int worker, GError **error)
             load->loader->workers[other].feeds.length = 0;
     }
     for (int64_t parts; (parts = load->reader->count_parts(load->source));) {
-        if (load_tasks_run(load->loader, worker, worker == LOAD_ON_ALL_WORKERS ? parts : 1, part_task,
-                      load, error))
+        if (load_tasks_run(load->loader, worker, worker == LOAD_ON_ALL_WORKERS ? parts : 1,
+                           part_task, load, error))
             continue;
         if (load->failure) {
             g_clear_error(error);

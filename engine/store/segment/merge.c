@@ -56,7 +56,8 @@ static bool merge_run(const Merging *merging, BlockRun run, int worker, ColumnBl
         const ColumnBlock *block = block_at(run, index);
         if (block->kind != BLOCK_CODED)
             continue;
-        if (!job_continues(merging->loader->job, error) || !buffer_reserve(out, block->size + TEXT_PADDING, error) ||
+        if (!job_continues(merging->loader->job, error) ||
+            !buffer_reserve(out, block->size + TEXT_PADDING, error) ||
             !segment_read_block(&files[block->file], block, out->bytes, error))
             return false;
         if (!column_block_add_texts(block, out->bytes, &encoder->set))
@@ -90,8 +91,8 @@ static bool column_task(void *context, int64_t index, int worker, GError **error
     const Merging *merging = context;
     BlockRun run = {merging->of_slices + index * merging->slices, sizeof(ColumnBlock),
                     merging->slices};
-    return merge_run(merging, run, worker, &segment_column(merging->segment, (int)index)->dictionary,
-                     error);
+    return merge_run(merging, run, worker,
+                     &segment_column(merging->segment, (int)index)->dictionary, error);
 }
 
 bool merge_dictionaries(const Loader *loader, int worker, const Segment *segment, Stripes *stripes,

@@ -196,7 +196,8 @@ bool segment_read_block(const SegmentFile *file, const ColumnBlock *block, void 
 bool segment_is_replaced(const SegmentFile *file)
 {
     Trailer trailer;
-    return file->trailer_checksum && (read_trailer(file, &trailer) < 0 || trailer.checksum != file->trailer_checksum);
+    return file->trailer_checksum &&
+           (read_trailer(file, &trailer) < 0 || trailer.checksum != file->trailer_checksum);
 }
 
 bool segment_is_last(const Segment *segment, const TableFile *source)

@@ -98,8 +98,8 @@ typedef struct {
     /* While it is written: the bytes handed out to its writers, and to those of all recent ones. */
     _Atomic int64_t size;
     _Atomic uint64_t *batch_size;
-    /* In a table: tells this file from a later one of its name. 0 for a stripe with no trailer, whose
-     * name is never used again. */
+    /* In a table: tells this file from a later one of its name. 0 for a stripe with no trailer,
+     * whose name is never used again. */
     uint64_t trailer_checksum;
 } SegmentFile;
 

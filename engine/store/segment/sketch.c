@@ -32,7 +32,8 @@ static bool changes_nothing(const Sketch *sketch, uint64_t value)
     return !sketch_would_rise(sketch, value >> (64 - SKETCH_BITS), SKETCH_REST(value));
 }
 
-/* Offsets from `min` are unsigned, so one comparison tells whether a value is in the batch's range. */
+/* Offsets from `min` are unsigned, so one comparison tells whether a value is in the batch's range.
+ */
 void sketch_feed_learn(SketchFeed *feed, int64_t min, int64_t max, int steps)
 {
     uint64_t first = (uint64_t)min, span = (uint64_t)max - first;
@@ -40,7 +41,8 @@ void sketch_feed_learn(SketchFeed *feed, int64_t min, int64_t max, int steps)
     uint64_t end = from + feed->known_count;
     for (; steps > 0 && end - first <= span && changes_nothing(feed->sketch, end); steps--)
         end++;
-    for (; steps > 0 && from - 1 - first <= span && changes_nothing(feed->sketch, from - 1); steps--)
+    for (; steps > 0 && from - 1 - first <= span && changes_nothing(feed->sketch, from - 1);
+         steps--)
         from--;
     feed->known_from = from;
     feed->known_count = end - from;

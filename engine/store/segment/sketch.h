@@ -44,15 +44,15 @@ static inline void sketch_add(Sketch *sketch, uint64_t value)
  * soon among those. All but `sketch` starts as zeroes. */
 typedef struct {
     Sketch *sketch;
-    int floor;                  /* no register has a lower rank */
-    int64_t rows, next_refresh; /* the floor is found again each time that the rows double */
+    int floor;                        /* no register has a lower rank */
+    int64_t rows, next_refresh;       /* the floor is found again each time that the rows double */
     uint64_t known_from, known_count; /* a run of such integers */
 } SketchFeed;
 
 /* Call it before a batch of rows is added. */
 void sketch_feed_begin(SketchFeed *feed, int rows);
-/* Call it after a batch of integers from `min` to `max`. It widens the known run within those, by at
- * most `steps`. */
+/* Call it after a batch of integers from `min` to `max`. It widens the known run within those, by
+ * at most `steps`. */
 void sketch_feed_learn(SketchFeed *feed, int64_t min, int64_t max, int steps);
 
 void sketch_merge(Sketch *sketch, const Sketch *other);

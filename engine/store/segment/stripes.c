@@ -1,5 +1,6 @@
-/* A stripe is named as a segment is, so the disk tier counts and removes it as one. The segment's own
- * file is published last, and a stripe that no segment names goes when the table is next assembled. */
+/* A stripe is named as a segment is, so the disk tier counts and removes it as one. The segment's
+ * own file is published last, and a stripe that no segment names goes when the table is next
+ * assembled. */
 #include "engine/store/segment/stripes.h"
 
 #include <unistd.h>

@@ -1,6 +1,7 @@
-/* The files of one segment. Linux lets only one thread at a time write to a file, so the workers of a
- * large load each append to a stripe of their own. Stripe 0 is the segment's own file, which has the
- * metadata. The others hold only blocks, and their names come from a random number in its head. */
+/* The files of one segment. Linux lets only one thread at a time write to a file, so the workers of
+ * a large load each append to a stripe of their own. Stripe 0 is the segment's own file, which has
+ * the metadata. The others hold only blocks, and their names come from a random number in its head.
+ */
 #pragma once
 
 #include "engine/store/segment/load.h"

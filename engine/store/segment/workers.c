@@ -33,7 +33,7 @@ void loader_end(Loader *loader, int64_t segments_used)
 }
 
 bool load_tasks_run(const Loader *loader, int worker, int64_t count, JobTask *task, void *context,
-                      GError **error)
+                    GError **error)
 {
     if (worker == LOAD_ON_ALL_WORKERS)
         return job_parallel(loader->job, count, task, context, error);

@@ -6,7 +6,7 @@
 /* What one worker reads and encodes with: some 3 MiB, allocated as it is needed. */
 struct LoadWorker {
     ReadBuffers buffers;
-    Buffer feeds; /* a SketchFeed for each column of the segment in hand, once it has begun */
+    Buffer feeds;     /* a SketchFeed for each column of the segment in hand, once it has begun */
     Buffer row_group; /* the RowGroup that is being filled, if there is one */
     BlockEncoder encoder;
     int64_t segments_built;

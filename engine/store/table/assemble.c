@@ -168,8 +168,8 @@ static bool collect_segment(Assembly *assembly, SegmentRequest request, GError *
     for (int index = 0; index < segment_column_count(segment);
          index++, name = segment_next_name(name)) {
         bool patched = patch && patch[index] != PATCH_NONE;
-        take_column(assembly, patched ? &assembly->patch : segment, patched ? patch_file : file, index,
-                    union_schema_index(assembly->schema, name));
+        take_column(assembly, patched ? &assembly->patch : segment, patched ? patch_file : file,
+                    index, union_schema_index(assembly->schema, name));
         Candidate candidate = union_schema_candidate(assembly->schema, source, name);
         *reading = XXH3_64bits_withSeed(&candidate, sizeof candidate, *reading);
     }

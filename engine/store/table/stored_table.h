@@ -51,7 +51,8 @@ typedef struct StoredTable {
     StoredColumn *stored;
     TableSegment *segments;
     int segment_count;
-    /* The stripes of the segments and their patches, with an fd of -1 where they are not kept open. */
+    /* The stripes of the segments and their patches, with an fd of -1 where they are not kept open.
+     */
     ARRAY(SegmentFile *) files;
     int64_t row_group_count;
     int64_t *first_row_groups; /* of each fragment, and then row_group_count */

@@ -71,8 +71,8 @@ static void check_scanner(CsvSyntax syntax, Text text, uint32_t most_records)
 static void test_scanners_agree(void)
 {
     static const char *const alphabets[] = {
-        ",,\"\"\n\r ab\xe9", ",\naaaaaaaaaaaaaaaaaaaaaaaaaaa", ",,,,,,,\n",
-        "\r\r\n\"a", "\"\",\n",         ", \"\naaaaaaaaaaaaaaaaaaaaaa",   ",\"\\\\\na"};
+        ",,\"\"\n\r ab\xe9", ",\naaaaaaaaaaaaaaaaaaaaaaaaaaa", ",,,,,,,\n", "\r\r\n\"a",
+        "\"\",\n",           ", \"\naaaaaaaaaaaaaaaaaaaaaa",   ",\"\\\\\na"};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int round = 0; round < rounds(10000); round++) {
         char bytes[LONGEST + CSV_PADDING];

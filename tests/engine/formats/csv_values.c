@@ -1,8 +1,8 @@
 /* The quick readers of plain spellings against the thorough ones, and those against the C library.
  */
-#include "engine/formats/source/encoding.h"
 #include "engine/formats/infer/number.h"
 #include "engine/formats/infer/parse_cells.h"
+#include "engine/formats/source/encoding.h"
 #include "engine/types/calendar.h"
 #include "engine/types/moment.h"
 #include "tests/support/seeded.h"

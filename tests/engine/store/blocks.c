@@ -12,7 +12,8 @@ static ColumnBlock encode(BlockEncoder *encoder, ColumnValues values, bool coded
 {
     ColumnBlock block = {0};
     encoder->out.length = 0;
-    g_assert_true(block_encode(encoder, &values, coded, &(SketchFeed){.sketch = sketch}, &block, NULL));
+    g_assert_true(
+        block_encode(encoder, &values, coded, &(SketchFeed){.sketch = sketch}, &block, NULL));
     return block;
 }
 
@@ -141,15 +142,16 @@ static void test_blocks(const void *check)
     mem_manager_free(manager);
 }
 
-/* A feed skips the values that it knows would change nothing, so the sketch must come out the same. */
+/* A feed skips the values that it knows would change nothing, so the sketch must come out the same.
+ */
 static void test_feed_skips_nothing_new(void)
 {
     enum { ROWS = 2000, BLOCKS = 80 };
     static const struct {
         int64_t base, step;
         int32_t count;
-    } columns[] = {{-500, 1, 1000},        {0, 1, 20000},        {7, 100, 50}, {0, 3, INT32_MAX},
-                   {-INT64_MAX, 1, 300}, {INT64_MAX - 299, 1, 300}};
+    } columns[] = {{-500, 1, 1000},   {0, 1, 20000},        {7, 100, 50},
+                   {0, 3, INT32_MAX}, {-INT64_MAX, 1, 300}, {INT64_MAX - 299, 1, 300}};
     MemManager *manager = mem_manager_new(64 << 20, 80, 90);
     MemAccount *account = mem_admit(manager, 1 << 20, NULL, NULL);
     BlockEncoder encoder = block_encoder_new(account);
@@ -161,8 +163,8 @@ static void test_feed_skips_nothing_new(void)
             int64_t values[ROWS];
             int32_t count = columns[column].count / (block < BLOCKS / 4 ? 2 : 1);
             for (int row = 0; row < ROWS; row++) {
-                values[row] = row % 50 ? columns[column].base +
-                                             g_rand_int_range(random, 0, count) * columns[column].step
+                values[row] = row % 50 ? columns[column].base + g_rand_int_range(random, 0, count) *
+                                                                    columns[column].step
                                        : VALUE_NULL;
                 if (row % 50)
                     sketch_add(&expected, (uint64_t)values[row]);

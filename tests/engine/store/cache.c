@@ -135,8 +135,8 @@ static void assert_counts_up(Rig *rig, int rows)
             g_assert_true(chunk_pin(table, column, fragment, &rig->job, &pin, NULL));
             for (int at = 0; at < table->fragment_rows[fragment]; at++) {
                 Value value = checked_value(table, column, fragment, pin.data, at);
-                g_assert_cmpint(column ? leading_number(value.as.text) : (int64_t)value.as.exact, ==,
-                                column ? (row + at) / 1000 : row + at);
+                g_assert_cmpint(column ? leading_number(value.as.text) : (int64_t)value.as.exact,
+                                ==, column ? (row + at) / 1000 : row + at);
             }
             chunk_unpin(table, &pin);
         }
@@ -153,7 +153,8 @@ static void test_stripes(void)
     g_autoptr(Rig) rig = rig_new("");
     g_autoptr(GString) file = g_string_new("n,late,filler\n");
     for (int row = 0; row < ROWS; row++)
-        g_string_append_printf(file, "%d,%d%s,%1000s\n", row, row / 1000, row < ROWS - 1 ? "" : "x", "x");
+        g_string_append_printf(file, "%d,%d%s,%1000s\n", row, row / 1000, row < ROWS - 1 ? "" : "x",
+                               "x");
     rig_write(rig, "t.csv", file->str);
     assert_counts_up(rig, ROWS);
     g_assert_cmpuint(loads(rig), ==, 2);
