@@ -7,15 +7,11 @@
 
 enum { TOP_BYTES = 256 << 10, REMEMBERED = 16 };
 
-void csv_watch_init(CsvWatch *watch, const CsvDialect *dialect, bool seeks_totals)
+void csv_watch_init(CsvWatch *watch, bool seeks_totals)
 {
     label_screen_init(&watch->labels);
     word_screen_init_for_names(&watch->names);
     watch->seeks_totals = seeks_totals;
-    int column = dialect->margin;
-    while (column_set_has(dialect->shape.typed, column))
-        column++;
-    watch->first_text = column < dialect->shape.width ? column : -1;
 }
 
 /* What a column is screened for, and why a row is marked. */
@@ -25,7 +21,7 @@ typedef enum {
     SIGN_NAME,
     SIGN_KEY, /* the first cell is blank */
     SIGN_COUNT,
-    SIGN_BARE_LABEL, /* a quicker screen for SIGN_LABEL, which misses one with spaces around it */
+    SIGN_TYPED_LABEL, /* a quicker screen for SIGN_LABEL, for cells that seldom have a letter */
 } Sign;
 
 /* One pass over a row group. */
@@ -78,7 +74,7 @@ static G_GNUC_NO_INLINE bool inspect(Pass *pass, Sign sign, int at, int column, 
     CsvRow row = pass->rows->rows[at];
     if (!shows(pass, sign, row, column))
         return true;
-    mark(pass, sign == SIGN_BARE_LABEL ? SIGN_LABEL : sign, at);
+    mark(pass, sign == SIGN_TYPED_LABEL ? SIGN_LABEL : sign, at);
     if (sign == SIGN_WORD && shows(pass, SIGN_LABEL, row, column))
         mark(pass, SIGN_LABEL, at);
     return sign == SIGN_WORD || sign == SIGN_NAME || ++*found < TOTAL_MOST_SUSPECTS;
@@ -92,12 +88,21 @@ static inline bool is_wrapped(Text cell)
            (first <= '"' || last <= '"' || first == '*' || first == 0xc2 || last == 0xa0);
 }
 
+/* Whether both its ends are digits, or signs that lie among them in ASCII, such as + , - . and /. */
+static inline bool is_within_digits(Text cell)
+{
+    uint8_t first = (uint8_t)cell.bytes[0], last = (uint8_t)cell.bytes[cell.length - 1];
+    return (uint8_t)(first - '+') <= '9' - '+' && (uint8_t)(last - '+') <= '9' - '+';
+}
+
 /* `cell` may be blank, and then have a negative length. */
 G_ALWAYS_INLINE static inline bool stops(const CsvWatch *watch, Sign sign, Text cell)
 {
     if (sign == SIGN_WORD)
         return (uint8_t)*cell.bytes >= 'A' || (uint8_t)*cell.bytes <= '"';
-    if (sign != SIGN_BARE_LABEL && is_wrapped(cell))
+    if (sign == SIGN_TYPED_LABEL && is_within_digits(cell))
+        return false;
+    if (is_wrapped(cell))
         return true;
     if (sign == SIGN_NAME)
         return word_screen_stops(&watch->names, cell.bytes);
@@ -169,15 +174,17 @@ static void screen_columns(Pass *pass, int top)
         screen_column(pass, SIGN_WORD, shape->probe, 0, count);
     for (int column = dialect->margin; column < MIN(dialect->margin + 2, shape->width); column++) {
         if (shape->probe < 0 && !shape->lists_names)
-            screen_column(pass, SIGN_NAME, column, 0, top);
+            screen_column(pass, SIGN_NAME, column, 0, shape->has_stray_names ? top : count);
     }
     if (!watch->seeks_totals)
         return;
     screen_column(pass, SIGN_KEY, 0, 0, top);
-    for (int column = dialect->margin; top && column < shape->width; column++)
-        screen_column(pass, SIGN_LABEL, column, 0, top);
-    if (watch->first_text >= 0 && top < count)
-        screen_column(pass, SIGN_BARE_LABEL, watch->first_text, top, count);
+    for (int column = dialect->margin; column < shape->width; column++) {
+        if (column_set_has(shape->typed, column))
+            screen_column(pass, SIGN_TYPED_LABEL, column, 0, count);
+        else
+            screen_column(pass, SIGN_LABEL, column, 0, count);
+    }
 }
 
 /* The limits are those of total.c, which counts from the top of the file, and so ends no later. */

@@ -155,6 +155,41 @@ static bool shares_a_cell(const RawRow *row, const RawRow *next)
     return false;
 }
 
+/* The columns in which a row has a value of another form than the table's. A word among numbers
+ * does not count, since it may be an odd value. */
+static ColumnSet changed_forms(const TableShape *shape, const RawRow *row)
+{
+    ColumnSet changed = 0;
+    for (int column = 0; column < MIN(row->extent, SHAPE_FORMS); column++) {
+        CellForm usual = shape->forms[column], form = cell_form(row->cells[column]);
+        if (usual && form && form != usual &&
+            (form >= FORM_BOOLEAN || !column_set_has(shape->typed, column)))
+            changed |= (ColumnSet)1 << column;
+    }
+    return changed;
+}
+
+/* Whether every cell could name a column, and they all differ from the next row's. */
+static bool is_all_names(const RawRow *row, const RawRow *next)
+{
+    for (int column = 0; column < row->count; column++) {
+        CellForm form = cell_form(row->cells[column]);
+        if (form != FORM_WORDS && form != FORM_CAPITALS)
+            return false;
+    }
+    return !shares_a_cell(row, next);
+}
+
+/* Whether a row of words has one where the table has only codes or addresses. */
+static bool replaces_codes(const TableShape *shape, const RawRow *row)
+{
+    for (int column = 0; column < MIN(row->extent, SHAPE_FORMS); column++) {
+        if (shape->forms[column] == FORM_CODE || shape->forms[column] == FORM_ADDRESS)
+            return true;
+    }
+    return false;
+}
+
 /* Whether rows[0] is a header with other names, though no blank line is above it. Its look-alike is
  * a row with a word in place of its number, so one such word is not enough. */
 static bool names_other_columns(const TableShape *shape, const TableSettings *settings,
@@ -181,8 +216,11 @@ static bool names_other_columns(const TableShape *shape, const TableSettings *se
     if (!word || !below.typed)
         return false;
     bool reads_as_names = has_several || (!shape->lists_names &&
-                                          (cell_is_common_name(*word) || cell_is_plural(*word)));
+                                          (cell_is_common_name(*word) || cell_is_plural(*word) ||
+                                           cell_is_spelt_as_name(*word)));
     return (reads_as_names && !has_key_of_data(shape, rows, next, *word)) ||
+           (is_all_names(rows, next) &&
+            (replaces_codes(shape, rows) || changed_forms(shape, next))) ||
            (below.misfits && below.typed > below.fitting) ||
            (rows->count != shape->width && next->count == rows->count) ||
            is_cased_as_header(shape, rows, next);
@@ -209,6 +247,11 @@ static bool starts_table(const TableShape *shape, const RawRow *rows, int count)
     if ((has_common_names(shape, header) && !shares_a_cell(header, next)) ||
         is_cased_as_header(shape, header, next) ||
         (has_own_width && header->count != shape->width && !shape->typed))
+        return true;
+    /* One odd row proves nothing, so the next must have changed in the same column. */
+    if (next + 1 < rows + count && !next[1].after_blank && is_all_names(header, next) &&
+        (changed_forms(shape, next) & changed_forms(shape, next + 1)) && !fit.typed &&
+        (fit.misfits || !shape->typed))
         return true;
     if (below.typed)
         return fit.misfits || has_own_width || !shape->typed || has_years;

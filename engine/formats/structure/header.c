@@ -266,6 +266,29 @@ static void describe_words(const RawRow *rows, int header_rows, int count, Table
     }
 }
 
+/* Looks at the rows down to the first that could be another header. */
+static void describe_forms(const RawRow *body, const RawRow *end, TableShape *shape)
+{
+    enum { SAMPLE_ROWS = 24, FEWEST_VALUES = 3 };
+    int count = 0;
+    while (count < MIN(end - body, SAMPLE_ROWS) &&
+           (count == 0 || !body[count].after_blank || shape->double_spaced) &&
+           (!shape->typed || raw_row_fit(body + count, shape->typed).typed))
+        count++;
+    for (int column = 0; column < MIN(shape->width, SHAPE_FORMS); column++) {
+        CellForm shared = FORM_NONE;
+        int values = 0, alike = 0;
+        for (const RawRow *row = body; row < body + count && alike == values; row++) {
+            CellForm form = cell_form(raw_row_cell(row, column));
+            shared = shared ? shared : form;
+            values += form != FORM_NONE;
+            alike += form != FORM_NONE && form == shared;
+        }
+        bool is_settled = alike == values && values >= FEWEST_VALUES - (shared == FORM_ADDRESS);
+        shape->forms[column] = is_settled ? shared : FORM_NONE;
+    }
+}
+
 static void describe_shape(const RawRow *rows, int count, TableHeader *header)
 {
     TableShape *shape = &header->shape;
@@ -308,6 +331,7 @@ TableHeader table_read_header(const TableSettings *settings, const RawRow *rows,
     describe_shape(rows, count, &header);
     describe_keys(rows + header.rows, rows + count, &header.shape);
     describe_words(rows, header.rows, count, &header.shape);
+    describe_forms(rows + header.rows, rows + count, &header.shape);
     return header;
 }
 

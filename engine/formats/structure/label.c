@@ -44,6 +44,12 @@ bool label_names_mean(Text text)
     return cell_is_among(without_punctuation(text), "average avg mean");
 }
 
+bool label_is_ordinary_word(Text text)
+{
+    return cell_is_among(text, "count rows records average avg mean") ||
+           (text.length && g_ascii_islower(*text.bytes) && cell_is_among(text, "trailer"));
+}
+
 bool label_is_unmistakable(Text text)
 {
     return cell_is_among(

@@ -92,6 +92,35 @@ CellKind cell_kind(Text text)
     return value_class == CLASS_NUMBER || value_class == CLASS_CODE ? CELL_NUMBER : CELL_MOMENT;
 }
 
+static CellForm form_of_word(Text text)
+{
+    if (cell_is_address(text))
+        return FORM_ADDRESS;
+    if (cell_has_digit(text))
+        return FORM_CODE;
+    return raw_row_case(&(RawRow){.cells = &text, .extent = 1}) == CASE_UPPER ? FORM_CAPITALS
+                                                                              : FORM_WORDS;
+}
+
+CellForm cell_form(Text text)
+{
+    switch (cell_kind(text)) {
+    case CELL_WORD:
+        return form_of_word(text);
+    case CELL_BOOLEAN:
+        return FORM_BOOLEAN;
+    case CELL_NUMBER:
+        return memchr(text.bytes, '.', (size_t)text.length) ||
+                       memchr(text.bytes, ',', (size_t)text.length)
+                   ? FORM_FRACTION
+                   : FORM_WHOLE;
+    case CELL_MOMENT:
+        return FORM_MOMENT;
+    default:
+        return FORM_NONE;
+    }
+}
+
 bool cell_is_year(Text text)
 {
     return text.length == 4 && (!memcmp(text.bytes, "19", 2) || !memcmp(text.bytes, "20", 2)) &&

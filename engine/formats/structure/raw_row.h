@@ -49,6 +49,21 @@ typedef enum {
 } CellKind;
 
 CellKind cell_kind(Text text);
+
+/* How a value is written. Where a column changes its form, another table may have begun. */
+typedef enum {
+    FORM_NONE, /* blank or missing */
+    FORM_WORDS,
+    FORM_CAPITALS,
+    FORM_CODE, /* this form and those below are unlike a name */
+    FORM_ADDRESS,
+    FORM_BOOLEAN,
+    FORM_WHOLE,
+    FORM_FRACTION,
+    FORM_MOMENT,
+} CellForm;
+
+CellForm cell_form(Text text);
 /* A whole number from 1900 to 2099. */
 bool cell_is_year(Text text);
 /* A mail, web or IP address, or a UUID: text that is a value, and never the name of a column. */

@@ -19,21 +19,24 @@ enum {
     BODY_LOOKAHEAD = 16, /* body_row_role looks at no more rows, its own included */
     ENDING_MAX_ROWS = 256,
     SHAPE_HASHES = 4,
+    SHAPE_FORMS = 6,
 };
 
 /* What a row of the body is like. Plain data, so that it can be cached. */
 typedef struct {
     int width;
     int title_rows;
-    bool double_spaced;   /* blank lines part most rows, so they mean nothing */
-    bool has_marked_keys; /* rows of data start with #, as tags and channels do */
     int key_words;        /* the most words in the first cell of a row of data */
-    bool has_lone_keys;   /* some rows of data have only their first cell */
-    bool lists_names;     /* its values are such as columns are named, as in a list of fields */
-    bool has_stray_names; /* all is text, and some values are such, as Sales and Manager are */
     LetterCase name_case; /* of the header, if no row of data shares it */
     ColumnSet typed;      /* the columns that hold numbers, dates or booleans */
     int probe;            /* the first of them whose values start with no letter, or -1 */
+    bool double_spaced;   /* blank lines part most rows, so they mean nothing */
+    bool has_marked_keys; /* rows of data start with #, as tags and channels do */
+    bool has_lone_keys;   /* some rows of data have only their first cell */
+    bool lists_names;     /* its values are such as columns are named, as in a list of fields */
+    bool has_stray_names; /* all is text, and some values are such, as Sales and Manager are */
+    /* Of the first columns: the CellForm that all their first values share, or FORM_NONE. */
+    uint8_t forms[SHAPE_FORMS];
     /* These recognise a header further down, and are 0 where there is none. */
     uint64_t header_hashes[SHAPE_HASHES]; /* of each header row */
     uint32_t name_hashes[SHAPE_HASHES];   /* of the first names */

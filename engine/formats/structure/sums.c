@@ -165,6 +165,13 @@ static Testimony testimony_of(const Claim *claim, Amount claimed, const Sum *sum
     return size > sum->largest * FAR ? SAYS_FAR_LARGER : SAYS_LARGEST;
 }
 
+static bool may_be_fluke(const Sum *sum, Amount claimed)
+{
+    const double TWO_DIGITS = 100, HALF = 0.5;
+    return fabs(claimed.value) < TWO_DIGITS && claimed.half_unit == HALF &&
+           sum->rounding == HALF * (double)sum->count;
+}
+
 /* Only a decimal mark under which the most cells are numbers has a say. */
 Tally sums_tally(const Sums *sums, const Claim *claim)
 {
@@ -172,7 +179,7 @@ Tally sums_tally(const Sums *sums, const Claim *claim)
     for (int column = claim->begin; column < MIN(claim->row->extent, sums->width); column++) {
         const Sum *marks = sums->columns[column].marks;
         Testimony strongest = SAYS_NOTHING;
-        bool is_proof = false, towers = false;
+        bool is_proof = false, towers = false, is_fluke = false;
         for (int mark = 0; mark < MARK_COUNT; mark++) {
             Amount claimed;
             if (marks[mark].count < marks[MARK_COUNT - 1 - mark].count ||
@@ -182,6 +189,7 @@ Tally sums_tally(const Sums *sums, const Claim *claim)
             strongest = MAX(strongest, testimony);
             is_proof |= testimony == SAYS_SUM && marks[mark].nonzero > 1 &&
                         agrees(&marks[mark], claimed, fabs(claimed.value));
+            is_fluke |= testimony >= SAYS_SMALL_SUM && may_be_fluke(&marks[mark], claimed);
             towers |= is_proof && fabs(claimed.value) > marks[mark].largest;
         }
         tally.said[strongest]++;
@@ -189,6 +197,7 @@ Tally sums_tally(const Sums *sums, const Claim *claim)
         tally.sums += strongest >= SAYS_SMALL_SUM;
         tally.proofs += is_proof;
         tally.towers += towers;
+        tally.flukes += is_fluke;
     }
     return tally;
 }

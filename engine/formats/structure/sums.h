@@ -49,6 +49,7 @@ typedef struct {
     int sums;    /* that say either kind of sum */
     int proofs;  /* that say SAYS_SUM, of two amounts or more, and closely */
     int towers;  /* those of them in which it exceeds each amount */
+    int flukes;  /* sums that are whole and under 100, among whole numbers, as many a value is */
 } Tally;
 
 Tally sums_tally(const Sums *sums, const Claim *claim);

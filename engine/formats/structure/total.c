@@ -101,7 +101,13 @@ static int points_for(const Claim *claim, bool bare, Tally tally, int64_t rows)
                                           : 1;
     bool is_proof =
         tally.proofs && (tally.sums * 3 >= tally.columns || (tally.towers && rows >= MANY_ROWS));
-    if (!claim->has_amounts || (!is_most && !is_proof))
+    /* Numbers before a label may be keys, and 1 + 2 = 3 holds of any column of ids. */
+    if (!claim->has_amounts)
+        return is_proof && claim->label == LABEL_TOTAL &&
+                       (rows > 2 || label_is_unmistakable(claim->text))
+                   ? SURE_POINTS
+                   : 0;
+    if (!is_most && !is_proof)
         return 0;
     if ((is_proof && (bare || rows >= MANY_ROWS)) || label_is_unmistakable(claim->text))
         return SURE_POINTS;
@@ -214,6 +220,17 @@ static bool is_beyond_doubt(const TotalCheck *check, const Claim *claim, Tally t
     return !reads_as_data || tally.proofs > (rows < MANY_ROWS);
 }
 
+/* Such as "count,3" under three rows, or "Average,4" under "Poor,2" and "Good,6": it is written as
+ * the other rows are, and only one small number bears it out. */
+static bool is_doubtful_statistic(const TotalCheck *check, const Claim *claim, Tally tally)
+{
+    const RawRow *row = claim->row;
+    return claim->label == LABEL_STATISTIC && tally.sums == 1 && tally.flukes == 1 &&
+           row->filled == check->shape->width &&
+           (!row->after_blank || check->shape->double_spaced) &&
+           !column_set_has(check->shape->typed, 0) && label_is_ordinary_word(claim->text);
+}
+
 bool total_check_decide(TotalCheck *check, const RawRow *row, bool *is_total, GError **error)
 {
     const TableSettings *settings = check->source->settings;
@@ -233,6 +250,11 @@ bool total_check_decide(TotalCheck *check, const RawRow *row, bool *is_total, GE
         *is_total = said[SAYS_SUM] && settings->totals == TOTALS_DROP;
         return *is_total || !said[SAYS_SUM] ||
                refuse(check, row, "this row has no label, but is the sum of the others", error);
+    }
+    if (adds_up && rows > 1 && is_doubtful_statistic(check, &claim, tally)) {
+        *is_total = settings->totals == TOTALS_DROP;
+        return *is_total ||
+               refuse(check, row, "this row may count or average the others, or be data", error);
     }
     *is_total = adds_up && is_beyond_doubt(check, &claim, tally, rows);
     if (*is_total)

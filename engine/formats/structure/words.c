@@ -9,6 +9,9 @@ static const char NAMES[] =
     "zip postcode iso email phone url user customer client employee person owner author manager "
     "company department dept team role product item sku brand model store account order invoice "
     "population temperature duration distance length width volume level rank grade genre "
+    "surname firstname lastname username nationality occupation continent breed habitat publisher "
+    "manufacturer destination priority severity frequency mass speed depth altitude latitude "
+    "longitude pressure humidity percentage capacity "
     "species supplier vendor office iata icao ccy "
     "currency color colour gender sex language first last full start end net gross "
     "datum betrag menge preis kunde artikel land stadt ort jahr nom prénom ville pays montant prix "
@@ -19,6 +22,27 @@ bool cell_is_plural(Text text)
     return text.length > 2 && g_ascii_tolower(text.bytes[text.length - 1]) == 's' &&
            g_ascii_isalpha(text.bytes[text.length - 2]) &&
            !strchr("sSuU", text.bytes[text.length - 2]);
+}
+
+/* Such as "no_data" or "notMeasured", which stand for a value. */
+static bool is_negation(Text text)
+{
+    return text.length > 2 && g_ascii_strncasecmp(text.bytes, "no", 2) == 0;
+}
+
+bool cell_is_spelt_as_name(Text text)
+{
+    bool has_joint = false;
+    for (int64_t at = 1; at + 1 < text.length; at++) {
+        const char *byte = text.bytes + at;
+        has_joint |= g_ascii_islower(byte[-1]) && g_ascii_islower(byte[1]) &&
+                     (*byte == '_' || g_ascii_isupper(*byte));
+    }
+    Text last = cell_last_word(text);
+    enum { LONGEST_UNIT = sizeof "(km/h)" - 1 };
+    bool has_unit = last.length < text.length && last.length > 2 && last.length <= LONGEST_UNIT &&
+                    (*last.bytes == '(' || *last.bytes == '[');
+    return (has_joint && !is_negation(text)) || has_unit;
 }
 
 static bool is_name_word(Text word)

@@ -8,6 +8,8 @@
 bool cell_is_common_name(Text text);
 /* Such as "nights": in a column of numbers, it tells what is counted. */
 bool cell_is_plural(Text text);
+/* Such as "wing_span", "wingSpan" or "Span (cm)", whatever its words are. */
+bool cell_is_spelt_as_name(Text text);
 /* For a word in a column of numbers: whether it is such as "absent", "B" or "about 5", or is listed
  * in the setting nulls. */
 bool cell_is_odd_value(const TableSettings *settings, Text text);

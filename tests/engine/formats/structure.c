@@ -210,6 +210,21 @@ static const Case bodies[] = {
     {"k,n\na,1\nb,2\nnights,who\n5,c\n6,d\n", "!t.csv:4: a second table"},
     {"k,n,j\na,1,p\nb,2,q\nwho,nights\nc,5\n", "!t.csv:4: a second table"},
     {"who,age\nAnn,1\nBo,2\npet,legs\nRex,4\n", "!t.csv:4: a second table"},
+    {"k,n\na,1\nb,2\nbird,wing_span\nc,5\n", "!t.csv:4: a second table"},
+    {"k,n\na,1\nb,2\nbird,span (cm)\nc,5\n", "!t.csv:4: a second table"},
+    {"k,n\na,1\nb,2\nc,3\nbird,girth\nd,5.5\n", "!t.csv:5: a second table"},
+    {"k,n\na,1\nb,2\nc,3\nbird,ringed\nd,2024-05-01\n", "!t.csv:5: a second table"},
+    {"k,n\nA-1,1\nA-2,2\nB-7,3\nbird,girth\nwren,5\n", "!t.csv:5: a second table"},
+    {"k,n\nA-1,1\nA-2,2\nB-7,3\nB-8,lost\nC-1,5\n",
+     "k text: 'A-1' 'A-2' 'B-7' 'B-8' 'C-1'\nn text: '1' '2' '3' 'lost' '5'", "is not a number"},
+    {"k,n\na,1\nb,2\nx,no_data\nc,5\n", "k text: 'a' 'b' 'x' 'c'\nn text: '1' '2' 'no_data' '5'",
+     "is not a number"},
+    {"Who,Mail\nAnn,a@x.org\nBo,b@x.org\n\nBird,Nest\nWren,Hedge\nOwl,Barn\n",
+     "!t.csv:5: a second table"},
+    {"Who,Town\nAnn,Oslo\nBo,Rome\nCy,Lima\n\nBird,Ring\nWren,X-17\nOwl,X-9\n",
+     "!t.csv:6: a second table"},
+    {"Who,Room\nAnn,Hall\nBo,Lab\nCy,Loft\n\nDi,Shed\nEd,B12\nFay,Den\n",
+     "Who text: 'Ann' 'Bo' 'Cy' 'Di' 'Ed' 'Fay'\nRoom text: 'Hall' 'Lab' 'Loft' 'Shed' 'B12' 'Den'"},
     {"k,n\na,1\nb,2\nx,many\nc,5\n", "k text: 'a' 'b' 'x' 'c'\nn text: '1' '2' 'many' '5'",
      "is not a number"},
     {"k,n,m\na,1,3\nx,sick,away\nb,2,4\n",
@@ -293,6 +308,18 @@ static const Case totals[] = {
      "total of"},
     {BILLS "Average,328\n", BILLS_SHOWN, "total of"},
     {BILLS "Row count,3\n", BILLS_SHOWN, "total of"},
+    {BILLS "count,3\n", "!t.csv:5: this row may count or average the others, or be data"},
+    {BILLS "count,3\n", BILLS_SHOWN, NULL, "totals = drop"},
+    {BILLS "count,3\n", "k text: 'a' 'b' 'c' 'count'\nn integer: 900 61 23 3", NULL,
+     "totals = keep"},
+    {BILLS "Count:,3\n", BILLS_SHOWN, "total of"},
+    {BILLS "\nCount,3\n", BILLS_SHOWN, "total of"},
+    {"k,n\na,1.5\nb,2.5\nCount,2\n", "k text: 'a' 'b'\nn decimal: 1.5 2.5", "total of"},
+    {"k,j\nsize,L\ntint,red\ncut,slim\ncount,3\n", "!t.csv:5: this row may count or average"},
+    {"k,n\nPoor,2\nGood,7\nBest,3\nAverage,4\n", "!t.csv:5: this row may count or average"},
+    {"n,k\n50,a\n40,b\n90,Subtotal\n5,c\n", "!t.csv:4: this row is the total of"},
+    {"n,k\n50,a\n40,b\n7,c\n97,Total\n5,d\n", "!t.csv:5: this row is the total of"},
+    {"i,k\n10,a\n20,b\n30,Total\n40,c\n", "i integer: 10 20 30 40\nk text: 'a' 'b' 'Total' 'c'"},
     {BILLS "(Total),984\n", BILLS_SHOWN, "total of"},
     {BILLS "All regions,984\n", BILLS_SHOWN, "total of"},
     {BILLS "Gesamtergebnis,984\n", BILLS_SHOWN, "total of"},
@@ -464,6 +491,31 @@ static void test_long_files(void)
     check_long_file(rig, "k,n\n", "Item,Price\na,1\n", 0, "t.csv:60002: a second table");
 }
 
+/* A row within a table, far below its top. */
+static void check_deep_row(Rig *rig, const char *header, const char *row, const char *deep,
+                           const char *fault)
+{
+    enum { ROWS = 20000 };
+    g_autoptr(GString) file = g_string_new(header);
+    for (int i = 0; i < ROWS; i++)
+        g_string_append(file, row);
+    rig_write(rig, "t.csv", g_string_append(g_string_append(file, deep), row)->str);
+    ASSERT_FAILS(rig, "t", fault);
+}
+
+static void test_deep_rows(void)
+{
+    static const char *const subtotals[] = {
+        "2024,north,Total,7,40000\n", "2024,north,shop,Total,40000\n",
+        "2024,north,shop,7 Total,40000\n", "2024,north, Subtotal ,,40000\n"};
+    g_autoptr(Rig) rig = rig_new("");
+    for (size_t i = 0; i < G_N_ELEMENTS(subtotals); i++)
+        check_deep_row(rig, "y,g,k,m,n\n", "2024,north,shop,7,2\n", subtotals[i],
+                       "t.csv:20002: this row is the total of");
+    check_deep_row(rig, "k,j\n", "Annabel,Trondheim\n", "City,Country\n",
+                   "t.csv:20002: a second table");
+}
+
 static void test_wide_totals(void)
 {
     static const char *const rows[][2] = {
@@ -493,6 +545,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
         g_test_add_data_func(groups[i].name, &groups[i], test_group);
     g_test_add_func("/reading/long files", test_long_files);
+    g_test_add_func("/reading/deep rows", test_deep_rows);
     g_test_add_func("/reading/wide totals", test_wide_totals);
     return g_test_run();
 }
