@@ -30,7 +30,7 @@ build_and_test() {
         "$build/queryfs" "$build/tools/sqltest" "${programs[@]/#/$build/}"
     for program in "${programs[@]}"; do
         echo "TEST $program"
-        target "$build/$program" | { grep -v '^ok \|^#\|^1\.\.' || true; }
+        target "$build/$program" | { grep -v '^TAP version\|^ok \|^#\|^1\.\.' || true; }
     done
     target "$build/tools/sqltest" tests/engine/*/*.test
     target "$build/tools/sqltest" --sample 0/4 -o engine.compiler=llvm tests/engine/*/*.test

@@ -18,8 +18,8 @@ check() {
 files=$(mktemp)
 trap 'rm -f "$files"' EXIT
 
-check '.*\.(c|cc|h)' clang-format-19 --dry-run --Werror
-check '.*\.(c|cc|h)' awk -f tests/scripts/layers.awk
+check '.*\.[ch]' clang-format-19 --dry-run --Werror
+check '.*\.[ch]' awk -f tests/scripts/layers.awk
 check '.*\.(sh|bash|bats)|\.ci/run' shellcheck --external-sources
 check '.*\.py' "$venv/bin/ruff" check --quiet --no-cache
 check 'engine/.*\.py' "$venv/bin/mypy" --strict --no-error-summary --cache-dir="$venv/mypy-cache"

@@ -172,16 +172,48 @@ bool property_can_fail(const Expr *expr)
     return bounds_of_expr(expr, NULL, NULL).can_fail;
 }
 
-bool property_can_reject(const Expr *expr)
+static bool is_small(const Expr *integer)
 {
-    ARRAY_EACH (arg, expr->args)
-        if (property_can_reject(*arg))
-            return true;
-    bool is_partial = expr->kind == EXPR_DIVIDE || expr->kind == EXPR_REMAINDER ||
-                      expr->kind == EXPR_MACRO ||
-                      (expr->kind == EXPR_CALL && expr->args.count > 0 &&
-                       type_widenings(TYPE_TIMESTAMP, expr->args.items[0]->type.kind) < 0);
-    return is_partial && property_can_fail(expr);
+    enum { LIMIT = 1 << 16 };
+    Range range = bounds_of_expr(integer, NULL, NULL).exact;
+    return range.min > -LIMIT && range.max < LIMIT;
+}
+
+/* For an expression that can fail, perhaps only in an argument. */
+static Failure own_failure(const Expr *expr)
+{
+    Expr **args = expr->args.items;
+    switch (expr->kind) {
+    case EXPR_ADD:
+    case EXPR_SUBTRACT:
+        return expr->type.kind == TYPE_INTEGER && (is_small(args[0]) || is_small(args[1]))
+                   ? FAILURE_AT_LIMITS
+                   : FAILURE_OVERFLOW;
+    case EXPR_DIVIDE:
+    case EXPR_REMAINDER:
+    case EXPR_MACRO:
+        return FAILURE_REJECTION;
+    case EXPR_CALL:
+        return expr->args.count > 0 && type_widenings(TYPE_TIMESTAMP, args[0]->type.kind) < 0
+                   ? FAILURE_REJECTION
+                   : FAILURE_OVERFLOW;
+    case EXPR_EQUAL ... EXPR_COALESCE:
+        return FAILURE_NONE;
+    default:
+        return FAILURE_OVERFLOW;
+    }
+}
+
+Failure property_failure(const Expr *expr)
+{
+    if (!property_can_fail(expr))
+        return FAILURE_NONE;
+    Failure worst = own_failure(expr);
+    for (int i = 0; worst < FAILURE_REJECTION && i < expr->args.count; i++) {
+        Failure failure = property_failure(expr->args.items[i]);
+        worst = MAX(worst, failure);
+    }
+    return worst;
 }
 
 static bool slot_can_fail(Expr **slot, G_GNUC_UNUSED void *context)

@@ -32,8 +32,22 @@ bool property_is_key(const Expr *condition, const IdentityMap *columns, Expr **i
 
 /* Proved from the tables' value ranges (bounds.h), by which most arithmetic is safe. */
 bool property_can_fail(const Expr *expr);
-/* Whether it can fail other than by overflow, as a division or a cast of text can. */
-bool property_can_reject(const Expr *expr);
+
+/* From the least likely way to fail to the most. */
+typedef enum {
+    FAILURE_NONE,
+    FAILURE_AT_LIMITS, /* it overflows only at the very ends of the integers, as n + 1 does */
+    FAILURE_OVERFLOW,
+    FAILURE_REJECTION, /* of ordinary values, as by a division or a cast of text */
+} Failure;
+
+Failure property_failure(const Expr *expr);
+
+static inline bool property_can_reject(const Expr *expr)
+{
+    return property_failure(expr) == FAILURE_REJECTION;
+}
+
 bool property_node_can_fail(const Node *node);
 
 /* Whether `expr` is NULL, and whether `condition` is not true, whenever all of `columns` are

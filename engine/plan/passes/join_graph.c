@@ -182,27 +182,6 @@ static InputSet inputs_tied_to(const JoinGraph *graph, const JoinCondition *key)
     return tied;
 }
 
-static bool is_small_integer(const Expr *expr)
-{
-    enum { LIMIT = 1 << 16 };
-    return expr->kind == EXPR_CONSTANT && expr->type.kind == TYPE_INTEGER &&
-           expr->constant.as.exact > -LIMIT && expr->constant.as.exact < LIMIT;
-}
-
-/* Whether it is a key such as `a.n = b.n + 1`, which joins rows to their neighbours. It could fail
- * only at the very end of the integers, so it need not wait for other inputs. */
-static bool is_offset_key(const JoinCondition *condition)
-{
-    ARRAY_EACH (side, condition->expr->args) {
-        Expr **args = (*side)->args.items;
-        if (property_can_fail(*side) &&
-            !(((*side)->kind == EXPR_ADD || (*side)->kind == EXPR_SUBTRACT) &&
-              (*side)->type.kind == TYPE_INTEGER && args[0]->column && is_small_integer(args[1])))
-            return false;
-    }
-    return condition->sides[0];
-}
-
 static void analyse_attached(Analysis *analysis, JoinInput *input, InputSet self)
 {
     ARRAY_EACH (condition, input->join->conditions)
@@ -231,10 +210,14 @@ void join_graph_analyse(JoinGraph *graph)
         if (!analyse_condition(&analysis, condition))
             graph->conditions.items[kept++] = *condition;
     graph->conditions.count = kept;
-    ARRAY_EACH (condition, graph->conditions)
-        if (property_can_fail(condition->expr) && !is_offset_key(condition))
-            condition->needs =
-                condition->sides[0] ? inputs_tied_to(graph, condition) : condition->below;
+    /* A key such as `a.n = b.n + 1`, which joins rows to their neighbours, need not wait. */
+    ARRAY_EACH (condition, graph->conditions) {
+        Failure failure = property_failure(condition->expr);
+        if (condition->sides[0] && failure > FAILURE_AT_LIMITS)
+            condition->needs = inputs_tied_to(graph, condition);
+        else if (!condition->sides[0] && failure != FAILURE_NONE)
+            condition->needs = condition->below;
+    }
 }
 
 bool join_graph_is_loose(const JoinGraph *graph, InputSet set)
