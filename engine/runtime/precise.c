@@ -144,14 +144,13 @@ static RtStatus give(RtContext *context, Datum *result, Pair x)
     return RT_OK;
 }
 
-/* Finds the fraction whose nearest double is `size`, among the convergents of its continued
- * fraction. Two fractions whose terms are this small never share a double. */
-static bool recover_fraction(double size, Pair *fraction)
+/* Finds a fraction whose double is within `error` of `size`, among the convergents of its continued
+ * fraction. The product of its terms is below `limit`. */
+static bool recover_fraction(double size, double error, double limit, Pair *fraction)
 {
-    static const double MAX_PRODUCT = 0x1p48;
     double top = __builtin_floor(size), bottom = 1, last_top = 1, last_bottom = 0;
-    while ((top + 1) * bottom < MAX_PRODUCT) {
-        if (top / bottom == size) {
+    while ((top + 1) * bottom < limit) {
+        if (__builtin_fabs(top / bottom - size) <= error) {
             *fraction = divide((Pair){top, 0}, (Pair){bottom, 0});
             return true;
         }
@@ -167,24 +166,45 @@ static bool recover_fraction(double size, Pair *fraction)
     return false;
 }
 
-/* The decimal of 15 digits whose nearest double is `size`, or else `size` itself. */
-static Pair recover_decimal(double size)
+/* The decimal with digits below `limit` whose double is within `error` of `size`, or else `size`. */
+static Pair recover_decimal(double size, double error, double limit)
 {
-    static const double MAX_DIGITS = 1e15, MAX_EXACT_POWER = 1e22;
+    static const double MAX_EXACT_POWER = 1e22;
     double power = 1;
-    while (power < MAX_EXACT_POWER && size * power * 10 < MAX_DIGITS)
+    while (power < MAX_EXACT_POWER && size * power * 10 < limit)
         power *= 10;
     double digits = __builtin_rint(size * power);
-    return digits / power == size ? divide((Pair){digits, 0}, (Pair){power, 0}) : (Pair){size, 0};
+    return __builtin_fabs(digits / power - size) <= error
+               ? divide((Pair){digits, 0}, (Pair){power, 0})
+               : (Pair){size, 0};
 }
 
+static Pair recover(double value, double error, double max_product, double max_digits)
+{
+    double size = __builtin_fabs(value);
+    Pair x;
+    if (!recover_fraction(size, error, max_product, &x))
+        x = recover_decimal(size, error, max_digits);
+    return value < 0 ? negated(x) : x;
+}
+
+/* No two fractions or decimals within these limits share a double. */
 RT_DEFINE(rt_precise)
 {
-    double size = __builtin_fabs(args[0].real);
-    Pair x;
-    if (!recover_fraction(size, &x))
-        x = recover_decimal(size);
-    return give(context, result, args[0].real < 0 ? negated(x) : x);
+    return give(context, result, recover(args[0].real, 0, 0x1p48, 1e15));
+}
+
+/* Each term was rounded once, and so was their compensated sum. The limits are so low that a sum
+ * seldom lies that near to such a number by chance. */
+RT_DEFINE(rt_precise_near)
+{
+    return give(context, result, recover(args[0].real, args[1].real * 0x1p-51, 0x1p40, 1e13));
+}
+
+RT_DEFINE(rt_precise_shown)
+{
+    *result = args[0];
+    return RT_OK;
 }
 
 static Pair ratio(const Datum *args, int64_t places)
@@ -264,6 +284,64 @@ RT_DEFINE(rt_precise_total)
     Pair total = scaled(units, 1 / COARSE_UNITS);
     return give(context, result,
                 __builtin_fabs(total.high) < ABSOLUTE_ERROR ? (Pair){0, 0} : total);
+}
+
+static const Pair ONE = {1, 0}, LN_2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56};
+static const double LOGARITHM_UNITS = 0x1p96;
+
+/* With x = m * 2^e and m near 1, ln m is 2 artanh z, where z = (m - 1) / (m + 1). The later terms of
+ * that series are so small that doubles will do. */
+RT_DEFINE(rt_precise_logarithm)
+{
+    enum { TERMS = 20, PRECISE_TERMS = 9 };
+    static const double ROOT_OF_HALF = 0.7071;
+    Pair x = unpack(args[0].exact < 0 ? -args[0].exact : args[0].exact);
+    double unit = binade(x.high * ROOT_OF_HALF) * 2;
+    result->exact = 0;
+    if (unit == 0)
+        return RT_OK;
+    Pair m = {x.high / unit, x.low / unit}, z = divide(add(m, negated(ONE)), add(m, ONE));
+    Pair square = multiply(z, z), series = {0, 0};
+    for (int term = TERMS; term >= PRECISE_TERMS; term--)
+        series.high = series.high * square.high + 1.0 / (2 * term + 1);
+    for (int term = PRECISE_TERMS - 1; term >= 0; term--)
+        series = add(multiply(series, square), divide(ONE, (Pair){2 * term + 1, 0}));
+    Pair exponent = {(double)(((DoubleBits){unit}.bits >> 52) - 1023), 0};
+    Pair units = scaled(add(scaled(multiply(z, series), 2), multiply(exponent, LN_2)),
+                        LOGARITHM_UNITS);
+    result->exact = take_whole(&units);
+    return RT_OK;
+}
+
+/* The decimal of 21 digits that is within the error of a product, or else `x`. */
+static Pair without_error(Pair x)
+{
+    static const double MAX_DIGITS = 1e21, PRODUCT_ERROR = 0x1p-84, MIN_SIZE = 1e-18;
+    if (x.high <= MIN_SIZE || x.high >= MAX_ROUNDED)
+        return x;
+    int places = 0;
+    for (double size = x.high; size * 10 < MAX_DIGITS; size *= 10)
+        places++;
+    Pair rest = shifted(x, places);
+    double error = rest.high * PRODUCT_ERROR;
+    Int128 digits = take_whole(&rest);
+    return __builtin_fabs(rest.high) <= error ? shifted(from_integer(digits), -places) : x;
+}
+
+RT_DEFINE(rt_precise_product)
+{
+    enum { TERMS = 24, MAX_EXPONENT = 1023 };
+    Pair logarithm = scaled(from_integer(args[0].exact), 1 / LOGARITHM_UNITS), x = ONE;
+    double exponent = __builtin_rint(logarithm.high / LN_2.high);
+    if (exponent > MAX_EXPONENT + 1)
+        return rt_fail(context, "overflow: the product is too large for a double", NO_CULPRIT);
+    Pair rest = add(logarithm, multiply((Pair){-exponent, 0}, LN_2));
+    for (int term = TERMS; term > 0; term--)
+        x = add(ONE, multiply(x, divide(rest, (Pair){term, 0})));
+    /* 2^exponent may be no double, but half of it is one unless the product underflows. */
+    int64_t biased = exponent <= -MAX_EXPONENT ? 0 : (int64_t)exponent - 1 + MAX_EXPONENT;
+    x = without_error(scaled(scaled(x, 2), (DoubleBits){.bits = biased << 52}.real));
+    return give(context, result, args[1].exact % 2 ? negated(x) : x);
 }
 
 /* Whether a magnitude with a fraction is rounded up. */

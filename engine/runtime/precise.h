@@ -15,6 +15,16 @@ RtFunc rt_precise_ratio;   /* (exact, its scale, exact divisor, its scale) */
 RtFunc rt_precise_nearest; /* (precise): a double */
 RtFunc rt_precise_add, rt_precise_subtract, rt_precise_multiply, rt_precise_divide;
 
+/* (a sum of doubles, the sum of their sizes): a simple fraction or short decimal that is within the
+ * error of that sum, or else the sum itself. */
+RtFunc rt_precise_near;
+/* (double): itself. The binder puts it around a quotient that is printed. */
+RtFunc rt_precise_shown;
+
+/* (precise): the logarithm of its size, in fixed point; 0 for zero. */
+RtFunc rt_precise_logarithm;
+RtFunc rt_precise_product; /* (the sum of those, how many factors are negative) */
+
 /* (precise): two integers that can be summed exactly, and the precise number of their two sums. */
 RtFunc rt_precise_coarse, rt_precise_fine, rt_precise_total;
 

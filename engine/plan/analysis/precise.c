@@ -11,7 +11,8 @@ static const RtFunction OF_DOUBLE = RT_FUNCTION(rt_precise),
                         RATIO = RT_FUNCTION(rt_precise_ratio, .can_fail = true),
                         COARSE = RT_FUNCTION(rt_precise_coarse, .can_fail = true),
                         FINE = RT_FUNCTION(rt_precise_fine, .can_fail = true),
-                        TOTAL = RT_FUNCTION(rt_precise_total);
+                        TOTAL = RT_FUNCTION(rt_precise_total),
+                        NEAR = RT_FUNCTION(rt_precise_near, .can_fail = true);
 
 static const RtFunction ARITHMETIC[] = {
     [EXPR_ADD] = RT_FUNCTION(rt_precise_add, .can_fail = true),
@@ -57,7 +58,7 @@ static Column *new_column(Arena *arena)
 static Expr *add_call(Precision *precision, Node *node, int index, Expr *first)
 {
     Arena *arena = precision->arena;
-    Column *result = new_column(arena);
+    Column *result = column_new(arena, "precise", first->type);
     if (node->kind == NODE_AGGREGATE) {
         AggregateCall call = node->aggregates.items[index];
         call.args = rewrite_concat(arena, call.args, (ExprList){0});
@@ -68,6 +69,7 @@ static Expr *add_call(Precision *precision, Node *node, int index, Expr *first)
         WindowCall call = node->windows.items[index];
         call.args = rewrite_concat(arena, call.args, (ExprList){0});
         call.args.items[0] = first;
+        call.kind = call.kind == WINDOW_SUM_DISTINCT ? WINDOW_AGGREGATE : call.kind;
         if (call.kind == WINDOW_LEAD)
             call.args.items[2] = precise_of(precision, call.args.items[2]);
         call.result = result;
@@ -116,7 +118,21 @@ static WindowCall call_at(const Node *node, int index)
 
 static bool is_sum(WindowCall call)
 {
-    return call.kind == WINDOW_AGGREGATE && call.aggregate == AGGREGATE_SUM;
+    return call.kind == WINDOW_SUM_DISTINCT ||
+           (call.kind == WINDOW_AGGREGATE && call.aggregate == AGGREGATE_SUM);
+}
+
+/* For a sum of nearest doubles. Its error is bounded by the sum of their sizes. */
+static Expr *recover_sum(Precision *precision, Node *node, int index)
+{
+    Arena *arena = precision->arena;
+    WindowCall call = call_at(node, index);
+    Expr *term = call.args.items[0], *zero = expr_constant(arena, term->type, (Value){0});
+    Expr *size = EXPR_NEW(arena, EXPR_CASE, term->type, call.place,
+                          rewrite_compare(arena, EXPR_LESS, term, zero),
+                          EXPR_NEW(arena, EXPR_SUBTRACT, term->type, call.place, zero, term), term);
+    Expr *sizes = add_call(precision, node, index, size);
+    return CALL(arena, &NEAR, call.place, expr_column(arena, call.result), sizes);
 }
 
 /* Sums are accumulated in fixed point, so they do not depend on row order or on shards. Any other
@@ -127,6 +143,14 @@ static Expr *of_call(Precision *precision, Node *node, int index)
     WindowCall call = call_at(node, index);
     if (call.args.count == 0)
         return of_share(arena, node, call);
+    if (call.kind == WINDOW_SUM_DISTINCT)
+        return recover_sum(precision, node, index);
+    if (precision->is_printing && precise_is_nearest(precision, call.args.items[0])) {
+        if (is_sum(call))
+            return recover_sum(precision, node, index);
+        if (node->kind == NODE_AGGREGATE)
+            return CALL(arena, &OF_DOUBLE, call.place, expr_column(arena, call.result));
+    }
     Expr *value = precise_of(precision, call.args.items[0]);
     if (!is_sum(call))
         return add_call(precision, node, index, value);

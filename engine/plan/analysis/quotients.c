@@ -6,7 +6,7 @@
  *
  *   - under a call of rt_precise, which the binder puts around whatever it rounds;
  *   - where a quotient that has been rounded more than once is compared, used as a key, made text
- * or stored in an array or a recursion;
+ *     or printed, or is stored in an array or a recursion;
  *   - where an operand has so many places that its digits are not exact as a double. */
 #include "engine/plan/analysis/quotients.h"
 

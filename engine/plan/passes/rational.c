@@ -5,6 +5,7 @@
 #include "engine/plan/analysis/fraction.h"
 #include "engine/plan/analysis/quotients.h"
 #include "engine/plan/passes/pass.h"
+#include "engine/runtime/precise.h"
 
 static bool settle_slot(Expr **slot, void *precision)
 {
@@ -25,6 +26,9 @@ static void settle_keys(Precision *precision, Node *node)
         if (call->distinct)
             call->args.items[0] = quotients_nearest(precision, call->args.items[0]);
     ARRAY_EACH (call, node->windows) {
+        if (call->kind == WINDOW_COUNT_DISTINCT || call->kind == WINDOW_SUM_DISTINCT ||
+            call->kind == WINDOW_MODE)
+            call->args.items[0] = quotients_nearest(precision, call->args.items[0]);
         if (call->start.kind == BOUND_VALUE)
             call->start.value = quotients_nearest(precision, call->start.value);
         if (call->end.kind == BOUND_VALUE)
@@ -42,6 +46,17 @@ static void settle_tree(Precision *precision, Node *node)
     if (node->guard)
         settle_slot(&node->guard, precision);
     precise_learn(precision, node);
+}
+
+/* The binder puts these calls in the MAP at the root. */
+static void settle_printed(Precision *precision, Node *root)
+{
+    precision->is_printing = true;
+    for (int i = 0; root->kind == NODE_MAP && i < root->exprs.count; i++) {
+        const Expr *expr = root->exprs.items[i];
+        if (expr->kind == EXPR_CALL && expr->function->call == rt_precise_shown)
+            root->exprs.items[i] = quotients_nearest(precision, expr->args.items[0]);
+    }
 }
 
 static bool divide_slot(Expr **slot, void *arena)
@@ -65,5 +80,6 @@ void pass_rational(Optimiser *optimiser)
     Precision precision = {.arena = optimiser->arena};
     ARRAY_EACH (plan, optimiser->plans)
         settle_tree(&precision, (*plan)->root);
+    settle_printed(&precision, optimiser->plans.items[optimiser->plans.count - 1]->root);
     optimiser_rewrite(optimiser, finish_node);
 }

@@ -108,9 +108,7 @@ Expr *aggregation_part(const Aggregation *aggregation, AggregateKind kind, ExprL
 {
     Expr *result = add_part(aggregation, kind, args);
     bool picks_value = kind >= AGGREGATE_MIN && kind <= AGGREGATE_ARG_MAX;
-    return picks_value || (kind == AGGREGATE_SUM && !aggregation->distinct)
-               ? expr_inherit(result, args.items[0])
-               : result;
+    return picks_value || kind == AGGREGATE_SUM ? expr_inherit(result, args.items[0]) : result;
 }
 
 Expr *aggregation_helper(const Aggregation *aggregation, ExprList keys, SortKeyList order,
@@ -163,11 +161,13 @@ static void filter_first_of_each(Aggregation *aggregation, ExprList values)
     aggregation->distinct = false;
 }
 
-/* Whether the aggregate's own parts apply DISTINCT, in place of filter_first_of_each. */
-static bool leaves_distinct_to(const Aggregate *row, const Window *window)
+/* Whether the aggregate's own parts apply DISTINCT, in place of filter_first_of_each. The precise
+ * sum of quotients has two parts, which are not distinct where the quotients are. */
+static bool leaves_distinct_to(const Aggregate *row, const Aggregation *aggregation)
 {
+    const Window *window = aggregation->window;
     if (!window)
-        return row->of_one_value;
+        return row->of_one_value && !(*row->parameters == 'n' && aggregation->args.items[0]->rational);
     return !frames_are_prefixes(window) && (row->of_one_value || row->collects_frames);
 }
 
@@ -264,7 +264,7 @@ Expr *bind_aggregate(const Scope *scope, const char *name, const PgQuery__FuncCa
         aggregation.args = (ExprList){0};
     const Aggregate *row = choose_row(&aggregation, syntax->agg_within_group);
     aggregation.args = parameters_convert(site, row->parameters, aggregation.args);
-    if (aggregation.distinct && !leaves_distinct_to(row, aggregation.window))
+    if (aggregation.distinct && !leaves_distinct_to(row, &aggregation))
         filter_first_of_each(&aggregation, values);
     if (*row->parameters == 'a' && values.count > 0 && values.items[0]->type.kind == TYPE_NULL &&
         !names_match(name, "count") && !row->keeps_nulls)

@@ -2,6 +2,7 @@
 #include "engine/plan/analysis/property.h"
 #include "engine/sql/bind/scope.h"
 #include "engine/sql/typing/keys.h"
+#include "engine/sql/typing/quotients.h"
 
 static void bind_plan(Binder *binder, const SqlSource *source, Plan *plan)
 {
@@ -9,6 +10,9 @@ static void bind_plan(Binder *binder, const SqlSource *source, Plan *plan)
     parameters_begin(site);
     Rows rows = bind_source(binder, source);
     parameters_check_known(site);
+    ARRAY_EACH (column, rows.columns)
+        if (column->value->rational)
+            column->value = printed_quotient(site, column->value);
     rows_materialise(site, &rows, true);
     keys_finish(binder, rows.root);
     *plan = (Plan){.root = rows.root,

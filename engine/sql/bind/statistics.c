@@ -2,6 +2,7 @@
 #include "engine/sql/bind/statistics.h"
 
 #include "engine/runtime/functions.h"
+#include "engine/sql/typing/quotients.h"
 
 static const RtFunction *const FIXED_LOGARITHM = RT_CHECKED(rt_fixed_logarithm);
 static const RtFunction *const ROOT_OF_PRODUCT = RT_CHECKED(rt_root_of_product);
@@ -173,25 +174,30 @@ Expr *statistic_weighted_mean(Aggregation *aggregation, int variant G_GNUC_UNUSE
                       CALL(site, "nullif", weights, make_integer(site, 0)));
 }
 
-/* The product's root of that degree. Logarithms in fixed point add exactly, so the result does not
- * depend on the order of the rows, and nothing overflows on the way to it. */
+/* The product's root of that degree, or with no degree the product. Logarithms in fixed point add
+ * exactly, so the result does not depend on the order of the rows, and nothing overflows on the way
+ * to it. */
 static Expr *root_of_product(Aggregation *aggregation, Expr *degree)
 {
     Site site = aggregation->site;
     Expr *x = aggregation->args.items[0], *zero = make_double(site, 0);
-    Expr *logarithms =
-        PART(aggregation, SUM, make_call(site, FIXED_LOGARITHM, DECIMAL(0), EXPRS(x)));
+    bool is_precise = x->rational && !degree;
+    Expr *logarithms = PART(aggregation, SUM,
+                            is_precise ? logarithm_of_quotient(site, x)
+                                       : make_call(site, FIXED_LOGARITHM, DECIMAL(0), EXPRS(x)));
     Expr *negatives =
         PART(aggregation, COUNT,
              make_if(site, compare(site, EXPR_LESS, x, zero), make_integer(site, 1), NULL));
-    return make_if(
-        site, PART(aggregation, MAX, compare(site, EXPR_EQUAL, x, zero)), zero,
-        make_call(site, ROOT_OF_PRODUCT, TYPE(DOUBLE), EXPRS(logarithms, negatives, degree)));
+    Expr *root = is_precise
+                     ? product_of_quotients(site, logarithms, negatives)
+                     : make_call(site, ROOT_OF_PRODUCT, TYPE(DOUBLE),
+                                 EXPRS(logarithms, negatives, degree ? degree : make_integer(site, 0)));
+    return make_if(site, PART(aggregation, MAX, compare(site, EXPR_EQUAL, x, zero)), zero, root);
 }
 
 Expr *statistic_product(Aggregation *aggregation, int variant G_GNUC_UNUSED)
 {
-    return root_of_product(aggregation, make_integer(aggregation->site, 0));
+    return root_of_product(aggregation, NULL);
 }
 
 Expr *statistic_geometric_mean(Aggregation *aggregation, int variant G_GNUC_UNUSED)

@@ -6,6 +6,9 @@
 static const RtFunction *const PRECISE = RT(rt_precise);
 static const RtFunction *const ROUND_PRECISE = RT_CHECKED(rt_precise_round);
 static const RtFunction *const ROUND_PRECISE_DOUBLE = RT_CHECKED(rt_precise_round_double);
+static const RtFunction *const SHOWN = RT(rt_precise_shown);
+static const RtFunction *const LOGARITHM = RT(rt_precise_logarithm);
+static const RtFunction *const PRODUCT = RT_CHECKED(rt_precise_product);
 
 Expr *round_precisely(Site site, Expr *quotient, Expr *places, Rounding rounding)
 {
@@ -33,4 +36,21 @@ Expr *remainder_of_quotients(Site site, ExprList args)
                             arithmetic(site, EXPR_MULTIPLY, times, args.items[1]));
     rest = share_operands(site, rest, args);
     return precise_nearest(site.binder->arena, make_call(site, PRECISE, DECIMAL(0), EXPRS(rest)));
+}
+
+Expr *printed_quotient(Site site, Expr *quotient)
+{
+    return make_call(site, SHOWN, TYPE(DOUBLE), EXPRS(quotient));
+}
+
+Expr *logarithm_of_quotient(Site site, Expr *quotient)
+{
+    return make_call(site, LOGARITHM, DECIMAL(0),
+                     EXPRS(make_call(site, PRECISE, DECIMAL(0), EXPRS(quotient))));
+}
+
+Expr *product_of_quotients(Site site, Expr *logarithms, Expr *negatives)
+{
+    return precise_nearest(site.binder->arena,
+                           make_call(site, PRODUCT, DECIMAL(0), EXPRS(logarithms, negatives)));
 }

@@ -11,3 +11,8 @@ Expr *round_precisely(Site site, Expr *quotient, Expr *places, Rounding rounding
 Expr *round_quotient(Site site, Expr *quotient, int places, bool lenient);
 /* The remainder of two quotients, which is one too. */
 Expr *remainder_of_quotients(Site site, ExprList args);
+/* A column of the result, so that it prints as 57 if that is its value on paper. */
+Expr *printed_quotient(Site site, Expr *quotient);
+/* A product of quotients is a sum of these, and a count of the negative factors. */
+Expr *logarithm_of_quotient(Site site, Expr *quotient);
+Expr *product_of_quotients(Site site, Expr *logarithms, Expr *negatives);
