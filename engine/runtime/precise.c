@@ -22,7 +22,7 @@ static const double MAX_ROUNDED = 1e28, MAX_DECIMAL = 1e38;
  * one coarse unit. */
 static const double COARSE_UNITS = 0x1p24, FINE_UNITS = 0x1p88;
 
-static Pair two_sum(double a, double b)
+static inline Pair two_sum(double a, double b)
 {
     double sum = a + b, share = sum - a;
     return (Pair){sum, (a - (sum - share)) + (b - share)};
@@ -33,21 +33,21 @@ static Pair negated(Pair x)
     return (Pair){-x.high, -x.low};
 }
 
-static Pair add(Pair a, Pair b)
+static inline Pair add(Pair a, Pair b)
 {
     Pair high = two_sum(a.high, b.high), low = two_sum(a.low, b.low);
     high = two_sum(high.high, high.low + low.high);
     return two_sum(high.high, high.low + low.low);
 }
 
-static Pair multiply(Pair a, Pair b)
+static inline Pair multiply(Pair a, Pair b)
 {
     double product = a.high * b.high;
     return two_sum(product,
                    __builtin_fma(a.high, b.high, -product) + (a.high * b.low + a.low * b.high));
 }
 
-static Pair divide(Pair a, Pair b)
+static inline Pair divide(Pair a, Pair b)
 {
     double first = a.high / b.high;
     double rest = __builtin_fma(-first, b.high, a.high) + (a.low - first * b.low);
@@ -166,7 +166,8 @@ static bool recover_fraction(double size, double error, double limit, Pair *frac
     return false;
 }
 
-/* The decimal with digits below `limit` whose double is within `error` of `size`, or else `size`. */
+/* The decimal with digits below `limit` whose double is within `error` of `size`, or else `size`.
+ */
 static Pair recover_decimal(double size, double error, double limit)
 {
     static const double MAX_EXACT_POWER = 1e22;
@@ -194,11 +195,15 @@ RT_DEFINE(rt_precise)
     return give(context, result, recover(args[0].real, 0, 0x1p48, 1e15));
 }
 
-/* Each term was rounded once, and so was their compensated sum. The limits are so low that a sum
- * seldom lies that near to such a number by chance. */
+/* The limits are so low that a value seldom lies that near to such a number by chance. They fall
+ * with the digits that have cancelled. */
 RT_DEFINE(rt_precise_near)
 {
-    return give(context, result, recover(args[0].real, args[1].real * 0x1p-51, 0x1p40, 1e13));
+    double size = __builtin_fabs(args[0].real), error = args[1].real * 0x1p-51;
+    if (size <= error)
+        return give(context, result, (Pair){0, 0});
+    double kept = size / args[1].real;
+    return give(context, result, recover(args[0].real, error, 0x1p40 * kept, 1e13 * kept));
 }
 
 RT_DEFINE(rt_precise_shown)
@@ -289,11 +294,17 @@ RT_DEFINE(rt_precise_total)
 static const Pair ONE = {1, 0}, LN_2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56};
 static const double LOGARITHM_UNITS = 0x1p96;
 
-/* With x = m * 2^e and m near 1, ln m is 2 artanh z, where z = (m - 1) / (m + 1). The later terms of
- * that series are so small that doubles will do. */
+/* For a value that is not negative. */
+static int exponent_of(double value)
+{
+    return (int)((DoubleBits){value}.bits >> 52) - 1023;
+}
+
+/* With x = m * 2^e and m near 1, ln m is 2 artanh z, where z = (m - 1) / (m + 1). The later terms
+ * of that series are so small that doubles will do. */
 RT_DEFINE(rt_precise_logarithm)
 {
-    enum { TERMS = 20, PRECISE_TERMS = 9 };
+    enum { BITS = 102, DOUBLE_BITS = 53 };
     static const double ROOT_OF_HALF = 0.7071;
     Pair x = unpack(args[0].exact < 0 ? -args[0].exact : args[0].exact);
     double unit = binade(x.high * ROOT_OF_HALF) * 2;
@@ -302,13 +313,16 @@ RT_DEFINE(rt_precise_logarithm)
         return RT_OK;
     Pair m = {x.high / unit, x.low / unit}, z = divide(add(m, negated(ONE)), add(m, ONE));
     Pair square = multiply(z, z), series = {0, 0};
-    for (int term = TERMS; term >= PRECISE_TERMS; term--)
+    int bits = -1 - exponent_of(__builtin_fabs(
+                        square.high)); /* each term is smaller than the last by so many */
+    int precise_terms = (BITS - DOUBLE_BITS) / bits + 1;
+    for (int term = BITS / bits; term >= precise_terms; term--)
         series.high = series.high * square.high + 1.0 / (2 * term + 1);
-    for (int term = PRECISE_TERMS - 1; term >= 0; term--)
+    for (int term = precise_terms - 1; term >= 0; term--)
         series = add(multiply(series, square), divide(ONE, (Pair){2 * term + 1, 0}));
-    Pair exponent = {(double)(((DoubleBits){unit}.bits >> 52) - 1023), 0};
-    Pair units = scaled(add(scaled(multiply(z, series), 2), multiply(exponent, LN_2)),
-                        LOGARITHM_UNITS);
+    Pair exponent = {exponent_of(unit), 0};
+    Pair units =
+        scaled(add(scaled(multiply(z, series), 2), multiply(exponent, LN_2)), LOGARITHM_UNITS);
     result->exact = take_whole(&units);
     return RT_OK;
 }

@@ -15,8 +15,8 @@ RtFunc rt_precise_ratio;   /* (exact, its scale, exact divisor, its scale) */
 RtFunc rt_precise_nearest; /* (precise): a double */
 RtFunc rt_precise_add, rt_precise_subtract, rt_precise_multiply, rt_precise_divide;
 
-/* (a sum of doubles, the sum of their sizes): a simple fraction or short decimal that is within the
- * error of that sum, or else the sum itself. */
+/* (a double, the sum of the sizes of its terms): a simple fraction or short decimal that is within
+ * its rounding error, or else the double itself. */
 RtFunc rt_precise_near;
 /* (double): itself. The binder puts it around a quotient that is printed. */
 RtFunc rt_precise_shown;

@@ -71,7 +71,7 @@ static inline bool digest_rows(Digest *digest, ByteSource *input, MemAccount *ac
     g_auto(Buffer) bytes = empty;
     g_auto(Buffer) index = empty;
     CsvRows rows;
-    csv_watch_init(&digest->watch,
+    csv_watch_init(&digest->watch, &digest->dialect,
                    digest->source.settings->totals != TOTALS_KEEP);
     g_auto(Buffer) scratch = empty;
     bool read = buffer_reserve(&scratch, sizeof(ParseScratch), error) &&

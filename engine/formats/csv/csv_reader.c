@@ -64,7 +64,7 @@ static bool start_csv(OpenFile *file, const GPtrArray *names, const ReadRequest 
     csv->columns = text_columns_new(csv->source, names, request->columns, error);
     csv->ends.splitter = &csv->splitter;
     csv->ends.job = request->job;
-    csv_watch_init(&csv->watch,
+    csv_watch_init(&csv->watch, &csv->findings.dialect,
                    csv->source->settings->totals != TOTALS_KEEP && !csv->findings.labels_are_data);
     return csv->columns && csv_ends_check_first_row(&csv->ends, error);
 }

@@ -3,15 +3,20 @@
  */
 #include "engine/formats/csv/watch.h"
 
+#include "engine/formats/csv/outliers.h"
 #include "engine/formats/infer/classify.h"
 
 enum { TOP_BYTES = 256 << 10, REMEMBERED = 16 };
 
-void csv_watch_init(CsvWatch *watch, bool seeks_totals)
+void csv_watch_init(CsvWatch *watch, const CsvDialect *dialect, bool seeks_totals)
 {
     label_screen_init(&watch->labels);
     word_screen_init_for_names(&watch->names);
     watch->seeks_totals = seeks_totals;
+    int column = dialect->margin;
+    while (column_set_has(dialect->shape.typed, column))
+        column++;
+    watch->first_text = column < dialect->shape.width ? column : -1;
 }
 
 /* What a column is screened for, and why a row is marked. */
@@ -21,7 +26,7 @@ typedef enum {
     SIGN_NAME,
     SIGN_KEY, /* the first cell is blank */
     SIGN_COUNT,
-    SIGN_TYPED_LABEL, /* a quicker screen for SIGN_LABEL, for cells that seldom have a letter */
+    SIGN_BARE_LABEL, /* a quicker screen for SIGN_LABEL, which misses one with spaces around it */
 } Sign;
 
 /* One pass over a row group. */
@@ -74,7 +79,7 @@ static G_GNUC_NO_INLINE bool inspect(Pass *pass, Sign sign, int at, int column, 
     CsvRow row = pass->rows->rows[at];
     if (!shows(pass, sign, row, column))
         return true;
-    mark(pass, sign == SIGN_TYPED_LABEL ? SIGN_LABEL : sign, at);
+    mark(pass, sign == SIGN_BARE_LABEL ? SIGN_LABEL : sign, at);
     if (sign == SIGN_WORD && shows(pass, SIGN_LABEL, row, column))
         mark(pass, SIGN_LABEL, at);
     return sign == SIGN_WORD || sign == SIGN_NAME || ++*found < TOTAL_MOST_SUSPECTS;
@@ -88,21 +93,12 @@ static inline bool is_wrapped(Text cell)
            (first <= '"' || last <= '"' || first == '*' || first == 0xc2 || last == 0xa0);
 }
 
-/* Whether both its ends are digits, or signs that lie among them in ASCII, such as + , - . and /. */
-static inline bool is_within_digits(Text cell)
-{
-    uint8_t first = (uint8_t)cell.bytes[0], last = (uint8_t)cell.bytes[cell.length - 1];
-    return (uint8_t)(first - '+') <= '9' - '+' && (uint8_t)(last - '+') <= '9' - '+';
-}
-
 /* `cell` may be blank, and then have a negative length. */
 G_ALWAYS_INLINE static inline bool stops(const CsvWatch *watch, Sign sign, Text cell)
 {
     if (sign == SIGN_WORD)
         return (uint8_t)*cell.bytes >= 'A' || (uint8_t)*cell.bytes <= '"';
-    if (sign == SIGN_TYPED_LABEL && is_within_digits(cell))
-        return false;
-    if (is_wrapped(cell))
+    if (sign != SIGN_BARE_LABEL && is_wrapped(cell))
         return true;
     if (sign == SIGN_NAME)
         return word_screen_stops(&watch->names, cell.bytes);
@@ -163,6 +159,39 @@ G_ALWAYS_INLINE static inline void screen_column(Pass *pass, Sign sign, int colu
         screen_fields(pass, sign, FIELDS_BARE, column, begin, end);
 }
 
+/* Any cell of prose may start with "all", and a candidate costs a second reading. So a row with a
+ * date of its own needs a label that is nothing else. */
+static bool is_labelled_outlier(Pass *pass, int at)
+{
+    const CsvRows *rows = pass->rows;
+    const TableShape *shape = &rows->dialect->shape;
+    int column = rows->dialect->margin;
+    for (; column < shape->width; column++) {
+        Text cell = cell_at(rows, rows->rows[at], column);
+        if (label_screen_suspects(&pass->watch->labels, cell))
+            break;
+    }
+    if (column == shape->width)
+        return false;
+    g_autofree Text *cells = g_new(Text, 2 * (size_t)shape->width);
+    RawRow row = csv_rows_raw(rows, at, cells);
+    RawRow above = csv_rows_raw(rows, at ? at - 1 : MIN(1, rows->count - 1), cells + shape->width);
+    return !label_own_cells(&row, &above).has_date || label_is_whole_cell(row.cells[column]);
+}
+
+static void screen_outliers(Pass *pass, int begin)
+{
+    uint64_t outliers[ROW_GROUP_MAX_ROWS / 64] = {0};
+    SIMD_AT(simd_best_level(), csv_mark_outliers)(pass->rows, begin, outliers);
+    for (int word = begin / 64; word * 64 < pass->rows->count; word++) {
+        for (uint64_t left = outliers[word]; left; left &= left - 1) {
+            int at = word * 64 + __builtin_ctzll(left);
+            if (is_labelled_outlier(pass, at))
+                mark(pass, SIGN_LABEL, at);
+        }
+    }
+}
+
 /* The first `top` rows are near the top of the file. */
 static void screen_columns(Pass *pass, int top)
 {
@@ -179,12 +208,12 @@ static void screen_columns(Pass *pass, int top)
     if (!watch->seeks_totals)
         return;
     screen_column(pass, SIGN_KEY, 0, 0, top);
-    for (int column = dialect->margin; column < shape->width; column++) {
-        if (column_set_has(shape->typed, column))
-            screen_column(pass, SIGN_TYPED_LABEL, column, 0, count);
-        else
-            screen_column(pass, SIGN_LABEL, column, 0, count);
-    }
+    for (int column = dialect->margin; top && column < shape->width; column++)
+        screen_column(pass, SIGN_LABEL, column, 0, top);
+    if (watch->first_text >= 0 && top < count)
+        screen_column(pass, SIGN_BARE_LABEL, watch->first_text, top, count);
+    if (top < count)
+        screen_outliers(pass, top);
 }
 
 /* The limits are those of total.c, which counts from the top of the file, and so ends no later. */

@@ -215,9 +215,10 @@ static bool names_other_columns(const TableShape *shape, const TableSettings *se
     RowFit below = raw_row_fit(next, shape->typed);
     if (!word || !below.typed)
         return false;
-    bool reads_as_names = has_several || (!shape->lists_names &&
-                                          (cell_is_common_name(*word) || cell_is_plural(*word) ||
-                                           cell_is_spelt_as_name(*word)));
+    bool reads_as_names =
+        has_several ||
+        (!shape->lists_names &&
+         (cell_is_common_name(*word) || cell_is_plural(*word) || cell_is_spelt_as_name(*word)));
     return (reads_as_names && !has_key_of_data(shape, rows, next, *word)) ||
            (is_all_names(rows, next) &&
             (replaces_codes(shape, rows) || changed_forms(shape, next))) ||

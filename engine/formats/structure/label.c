@@ -79,6 +79,11 @@ static TotalLabel label_of_cell(Text cell)
     return label_names_mean(text) || label_names_row_count(text) ? LABEL_STATISTIC : LABEL_NONE;
 }
 
+bool label_is_whole_cell(Text cell)
+{
+    return label_of_cell(cell) == LABEL_TOTAL;
+}
+
 static bool is_descriptive(const TableShape *shape, Text text)
 {
     if (memchr(text.bytes, ':', (size_t)text.length) || is_asterisks(text))
@@ -187,6 +192,6 @@ bool label_is_candidate(const TableShape *shape, const RawRow *row, const RawRow
     TotalLabel label = total_label_find(row, shape->typed, &column);
     if (label <= LABEL_BLANK)
         return label == LABEL_BLANK;
-    return own.words ? label_of_cell(row->cells[column]) == LABEL_TOTAL
+    return own.words ? label_is_whole_cell(row->cells[column])
                      : !own.has_date || !label_may_be_title(shape, row);
 }

@@ -69,7 +69,7 @@ static Expr *add_call(Precision *precision, Node *node, int index, Expr *first)
         WindowCall call = node->windows.items[index];
         call.args = rewrite_concat(arena, call.args, (ExprList){0});
         call.args.items[0] = first;
-        call.kind = call.kind == WINDOW_SUM_DISTINCT ? WINDOW_AGGREGATE : call.kind;
+        call.kind = call.kind == WINDOW_SUM_DISTINCT ? WINDOW_AGGREGATE : call.kind; /* a bound */
         if (call.kind == WINDOW_LEAD)
             call.args.items[2] = precise_of(precision, call.args.items[2]);
         call.result = result;
@@ -122,17 +122,38 @@ static bool is_sum(WindowCall call)
            (call.kind == WINDOW_AGGREGATE && call.aggregate == AGGREGATE_SUM);
 }
 
-/* For a sum of nearest doubles. Its error is bounded by the sum of their sizes. */
-static Expr *recover_sum(Precision *precision, Node *node, int index)
+/* What the rounding error of a double is in proportion to: its size, had no terms cancelled. */
+static Expr *size_of_terms(Precision *precision, Expr *expr)
+{
+    enum { MAX_SIZE = 64 };
+    Arena *arena = precision->arena;
+    Expr **args = expr->args.items, *zero = expr_constant(arena, expr->type, (Value){0});
+    if (expr_is_arithmetic(expr) && expr->kind != EXPR_DIVIDE && expr->size <= MAX_SIZE &&
+        !precise_is_nearest(precision, expr))
+        return EXPR_NEW(arena, expr->kind == EXPR_MULTIPLY ? EXPR_MULTIPLY : EXPR_ADD, expr->type,
+                        expr->place, size_of_terms(precision, args[0]),
+                        size_of_terms(precision, args[1]));
+    return EXPR_NEW(arena, EXPR_CASE, expr->type, expr->place,
+                    rewrite_compare(arena, EXPR_LESS, expr, zero),
+                    EXPR_NEW(arena, EXPR_SUBTRACT, expr->type, expr->place, zero, expr), expr);
+}
+
+/* The precise value of a sum, or of an AGGREGATE's pick, from its double. Another call finds the
+ * bound on its error. */
+static Expr *recover_call(Precision *precision, Node *node, int index)
 {
     Arena *arena = precision->arena;
     WindowCall call = call_at(node, index);
-    Expr *term = call.args.items[0], *zero = expr_constant(arena, term->type, (Value){0});
-    Expr *size = EXPR_NEW(arena, EXPR_CASE, term->type, call.place,
-                          rewrite_compare(arena, EXPR_LESS, term, zero),
-                          EXPR_NEW(arena, EXPR_SUBTRACT, term->type, call.place, zero, term), term);
-    Expr *sizes = add_call(precision, node, index, size);
-    return CALL(arena, &NEAR, call.place, expr_column(arena, call.result), sizes);
+    Expr *value = call.args.items[0], *result = expr_column(arena, call.result);
+    if (!is_sum(call) && precise_is_nearest(precision, value))
+        return CALL(arena, &OF_DOUBLE, call.place, result);
+    Expr *size = add_call(precision, node, index, size_of_terms(precision, value));
+    if (call.aggregate == AGGREGATE_MIN || call.aggregate == AGGREGATE_MAX) {
+        AggregateCall *added = &node->aggregates.items[node->aggregates.count - 1];
+        added->kind = call.aggregate == AGGREGATE_MIN ? AGGREGATE_ARG_MIN : AGGREGATE_ARG_MAX;
+        ARRAY_PUSH(arena, added->args, value);
+    }
+    return CALL(arena, &NEAR, call.place, result, size);
 }
 
 /* Sums are accumulated in fixed point, so they do not depend on row order or on shards. Any other
@@ -143,14 +164,9 @@ static Expr *of_call(Precision *precision, Node *node, int index)
     WindowCall call = call_at(node, index);
     if (call.args.count == 0)
         return of_share(arena, node, call);
-    if (call.kind == WINDOW_SUM_DISTINCT)
-        return recover_sum(precision, node, index);
-    if (precision->is_printing && precise_is_nearest(precision, call.args.items[0])) {
-        if (is_sum(call))
-            return recover_sum(precision, node, index);
-        if (node->kind == NODE_AGGREGATE)
-            return CALL(arena, &OF_DOUBLE, call.place, expr_column(arena, call.result));
-    }
+    if (call.kind == WINDOW_SUM_DISTINCT ||
+        (precision->is_printing && (is_sum(call) || node->kind == NODE_AGGREGATE)))
+        return recover_call(precision, node, index);
     Expr *value = precise_of(precision, call.args.items[0]);
     if (!is_sum(call))
         return add_call(precision, node, index, value);

@@ -9,7 +9,7 @@ typedef struct {
     Arena *arena;
     IdentityMap definitions; /* by column */
     /* Set last, once only values to print are still asked for. Those of aggregates are then
-     * recovered from their doubles where possible, which adds no call for each row. */
+     * recovered from their doubles, which adds no call for each row. */
     bool is_printing;
 } Precision;
 

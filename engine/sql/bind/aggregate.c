@@ -167,7 +167,8 @@ static bool leaves_distinct_to(const Aggregate *row, const Aggregation *aggregat
 {
     const Window *window = aggregation->window;
     if (!window)
-        return row->of_one_value && !(*row->parameters == 'n' && aggregation->args.items[0]->rational);
+        return row->of_one_value &&
+               !(*row->parameters == 'n' && aggregation->args.items[0]->rational);
     return !frames_are_prefixes(window) && (row->of_one_value || row->collects_frames);
 }
 

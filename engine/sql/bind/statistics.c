@@ -188,10 +188,11 @@ static Expr *root_of_product(Aggregation *aggregation, Expr *degree)
     Expr *negatives =
         PART(aggregation, COUNT,
              make_if(site, compare(site, EXPR_LESS, x, zero), make_integer(site, 1), NULL));
-    Expr *root = is_precise
-                     ? product_of_quotients(site, logarithms, negatives)
-                     : make_call(site, ROOT_OF_PRODUCT, TYPE(DOUBLE),
-                                 EXPRS(logarithms, negatives, degree ? degree : make_integer(site, 0)));
+    Expr *root =
+        is_precise
+            ? product_of_quotients(site, logarithms, negatives)
+            : make_call(site, ROOT_OF_PRODUCT, TYPE(DOUBLE),
+                        EXPRS(logarithms, negatives, degree ? degree : make_integer(site, 0)));
     return make_if(site, PART(aggregation, MAX, compare(site, EXPR_EQUAL, x, zero)), zero, root);
 }
 

@@ -224,7 +224,8 @@ static const Case bodies[] = {
     {"Who,Town\nAnn,Oslo\nBo,Rome\nCy,Lima\n\nBird,Ring\nWren,X-17\nOwl,X-9\n",
      "!t.csv:6: a second table"},
     {"Who,Room\nAnn,Hall\nBo,Lab\nCy,Loft\n\nDi,Shed\nEd,B12\nFay,Den\n",
-     "Who text: 'Ann' 'Bo' 'Cy' 'Di' 'Ed' 'Fay'\nRoom text: 'Hall' 'Lab' 'Loft' 'Shed' 'B12' 'Den'"},
+     "Who text: 'Ann' 'Bo' 'Cy' 'Di' 'Ed' 'Fay'\nRoom text: 'Hall' 'Lab' 'Loft' 'Shed' 'B12' "
+     "'Den'"},
     {"k,n\na,1\nb,2\nx,many\nc,5\n", "k text: 'a' 'b' 'x' 'c'\nn text: '1' '2' 'many' '5'",
      "is not a number"},
     {"k,n,m\na,1,3\nx,sick,away\nb,2,4\n",
