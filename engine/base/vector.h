@@ -246,6 +246,28 @@ VECTOR_INLINE int64_t lanes_greatest(Lanes lanes)
     return greatest;
 }
 
+/* For lanes of `width` bytes: each comes from `then` if its bit is set, lowest first. */
+VECTOR_INLINE Lanes lanes_blend(uint64_t bits, Lanes then, Lanes otherwise, int width)
+{
+#if VECTOR_BYTES == 64
+    __m512i a = (__m512i)otherwise, b = (__m512i)then;
+    return (Lanes)(width == 1   ? _mm512_mask_blend_epi8(bits, a, b)
+                   : width == 2 ? _mm512_mask_blend_epi16((__mmask32)bits, a, b)
+                   : width == 4 ? _mm512_mask_blend_epi32((__mmask16)bits, a, b)
+                                : _mm512_mask_blend_epi64((__mmask8)bits, a, b));
+#else
+    const uint64_t each_byte = UINT64_C(0x0101010101010101);
+    uint64_t own_bits = width == 1   ? UINT64_C(0x8040201008040201)
+                        : width == 2 ? UINT64_C(0x0808040402020101)
+                        : width == 4 ? UINT64_C(0x0202020201010101)
+                                     : each_byte;
+    UnsignedLanes spread = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        spread[lane] = (bits >> (lane * 8 / width) & 0xff) * each_byte;
+    return lanes_choose((Lanes)((Lanes8)(spread & own_bits) != 0), then, otherwise);
+#endif
+}
+
 /* ---- Lanes of 32 bits. */
 
 VECTOR_INLINE Lanes32 lanes32_max(Lanes32 a, Lanes32 b)

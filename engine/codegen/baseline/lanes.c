@@ -61,6 +61,7 @@ static Reg binary(Machine *m, LLVMOpcode op, int bits, Reg a, Reg b)
                            : op == LLVMSub  ? for_width(bits)->subtract
                            : op == LLVMMul  ? for_width(bits)->multiply
                            : op == LLVMAnd  ? for_width(bits)->bitwise_and
+                           : op == LLVMAShr ? for_width(bits)->shift_right
                            : op == LLVMFAdd ? functions()->add_reals
                            : op == LLVMFSub ? functions()->subtract_reals
                            : op == LLVMFMul ? functions()->multiply_reals
@@ -105,7 +106,7 @@ static Reg resize(Machine *m, int from, int to, Reg vector)
 
 static Reg cast(Machine *m, LLVMOpcode op, int from, IrType type, Reg vector)
 {
-    if (from == 1 && op == LLVMBitCast && type == IR_I64)
+    if (op == LLVMBitCast && (from == 1 ? type == IR_I64 : type == (IR_BIT | IR_VECTOR)))
         return vector;
     if (from == 1 && op == LLVMZExt)
         return resize(m, 8, lane_bits(type), compute(m, functions()->spread_mask, 8, vector, 0));
@@ -114,8 +115,34 @@ static Reg cast(Machine *m, LLVMOpcode op, int from, IrType type, Reg vector)
     return m_decline(m);
 }
 
-Reg select_lanes(Machine *m, const Instruction *instruction, Reg a, Reg b)
+static Reg blend(Machine *m, int bits, Reg mask, Reg then, Reg otherwise)
 {
+    if (bits == 1)
+        return m_arithmetic(
+            m, DO_XOR, otherwise,
+            m_arithmetic(m, DO_AND, mask, m_arithmetic(m, DO_XOR, then, otherwise)));
+    Reg out = m_stack(m, VECTOR_LANES * bits / 8);
+    M_CALL_TO(m, for_width(bits)->blend, out, mask, then, otherwise);
+    return out;
+}
+
+/* LLVM's masked reductions, of whole vectors. */
+static Reg reduce(Machine *m, const char *name, int bits, const Selected *args)
+{
+    const void *function = !name || bits < 8                                ? NULL
+                           : g_str_has_prefix(name, "llvm.vp.reduce.add.")  ? for_width(bits)->sum
+                           : g_str_has_prefix(name, "llvm.vp.reduce.smin.") ? for_width(bits)->least
+                           : g_str_has_prefix(name, "llvm.vp.reduce.smax.")
+                               ? for_width(bits)->greatest
+                               : NULL;
+    return function
+               ? m_narrow(m, M_CALL_TO(m, function, args[0].low, args[1].low, args[2].low), bits)
+               : m_decline(m);
+}
+
+Reg select_lanes(Machine *m, const Instruction *instruction, const Selected *args)
+{
+    Reg a = args[0].low, b = args[1].low;
     int bits = lane_bits(instruction->type), detail = (int)instruction->detail;
     int from = lane_bits(instruction->args[0]->type);
     if (bits > 64)
@@ -135,6 +162,11 @@ Reg select_lanes(Machine *m, const Instruction *instruction, Reg a, Reg b)
         return compare_reals(m, (LLVMRealPredicate)detail, a, b);
     case OP_CAST:
         return cast(m, (LLVMOpcode)detail, from, instruction->type, a);
+    case OP_SELECT:
+        return instruction->args[0]->type & IR_VECTOR ? blend(m, bits, a, b, args[2].low)
+                                                      : m_decline(m);
+    case OP_CALL:
+        return reduce(m, instruction->name, bits, args);
     default:
         return m_decline(m);
     }

@@ -30,6 +30,32 @@
             out[i] = (int##to##_t)a[i];                                                            \
     }
 
+VECTOR_INLINE void blend(void *out, uint64_t mask, const void *then, const void *otherwise,
+                         int step, int width)
+{
+#pragma GCC unroll 8
+    for (int at = 0; at < VECTOR_LANES * width; at += VECTOR_BYTES)
+        lanes_store((char *)out + at,
+                    lanes_blend(mask >> (at / width), lanes_load((const char *)then + at),
+                                lanes_load((const char *)otherwise + at * step), width));
+}
+
+/* The lanes outside the mask take the operation's identity. */
+#define REDUCTION(name, Lane, identity, combined)                                                  \
+    static uint64_t name(uint64_t first, const Lane *lanes, uint64_t mask)                         \
+    {                                                                                              \
+        typedef Lane Vector __attribute__((vector_size(VECTOR_BYTES)));                            \
+        Vector identities = (Vector){0} + (Lane)(identity);                                        \
+        Lane kept[VECTOR_LANES], total = (Lane)first;                                              \
+        if (~mask) {                                                                               \
+            blend(kept, mask, lanes, &identities, 0, sizeof(Lane));                                \
+            lanes = kept;                                                                          \
+        }                                                                                          \
+        EACH_LANE                                                                                  \
+            total = (Lane)(combined);                                                              \
+        return (uint64_t)total;                                                                    \
+    }
+
 #define DEFINE_INTEGERS(bits)                                                                      \
     COMPARISON(equal_##bits, int##bits##_t, a[i] == b[i])                                          \
     COMPARISON(greater_##bits, int##bits##_t, a[i] > b[i])                                         \
@@ -37,6 +63,14 @@
     ELEMENTWISE(subtract_##bits, uint##bits##_t, a[i] - b[i])                                      \
     ELEMENTWISE(multiply_##bits, uint##bits##_t, 1U * a[i] * b[i])                                 \
     ELEMENTWISE(and_##bits, uint##bits##_t, a[i] & b[i])                                           \
+    ELEMENTWISE(shift_right_##bits, int##bits##_t, a[i] >> b[i])                                   \
+    REDUCTION(sum_##bits, uint##bits##_t, 0, total + lanes[i])                                     \
+    REDUCTION(least_##bits, int##bits##_t, INT##bits##_MAX, MIN(total, lanes[i]))                  \
+    REDUCTION(greatest_##bits, int##bits##_t, INT##bits##_MIN, MAX(total, lanes[i]))               \
+    static void blend_##bits(void *out, uint64_t mask, const void *then, const void *otherwise)    \
+    {                                                                                              \
+        blend(out, mask, then, otherwise, 1, (bits) / 8);                                          \
+    }                                                                                              \
     RESIZE(bits, 8)                                                                                \
     RESIZE(bits, 16)                                                                               \
     RESIZE(bits, 32)                                                                               \
@@ -50,7 +84,8 @@
 #define LIST_INTEGERS(bits)                                                                        \
     {                                                                                              \
         equal_##bits, greater_##bits, add_##bits, subtract_##bits, multiply_##bits, and_##bits,    \
-            fill_##bits,                                                                           \
+            shift_right_##bits, fill_##bits, blend_##bits, sum_##bits, least_##bits,               \
+            greatest_##bits,                                                                       \
         {                                                                                          \
             resize_##bits##_to_8, resize_##bits##_to_16, resize_##bits##_to_32,                    \
                 resize_##bits##_to_64                                                              \

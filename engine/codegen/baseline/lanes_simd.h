@@ -9,8 +9,10 @@ enum { LANE_WIDTHS = 4 }; /* 8, 16, 32 and 64 bits */
 
 typedef struct {
     const void *equal, *greater;
-    const void *add, *subtract, *multiply, *bitwise_and;
-    const void *fill; /* with one value */
+    const void *add, *subtract, *multiply, *bitwise_and, *shift_right;
+    const void *fill;                   /* with one value */
+    const void *blend;                  /* takes a mask before its two vectors */
+    const void *sum, *least, *greatest; /* return a value, given a first one, a vector and a mask */
     const void *resize[LANE_WIDTHS];
 } IntegerLaneFunctions;
 

@@ -222,6 +222,8 @@ static Selected select_intrinsic(Machine *m, const char *name, const Selected *a
         return one(M_INTEGER(m, M_TRAILING_ZEROES, 0, first));
     if (strcmp(name, "llvm.ctpop.i32") == 0)
         return one(M_INTEGER(m, M_COUNT_ONES, 0, m_zero_extend(m, first, 32)));
+    if (strcmp(name, "llvm.ctpop.i64") == 0)
+        return one(M_INTEGER(m, M_COUNT_ONES, 0, first));
     if (strcmp(name, "llvm.fabs.f64") == 0)
         return one(copy(m, true,
                         m_arithmetic(m, DO_AND, copy(m, false, first), m_constant(m, INT64_MAX))));
@@ -337,7 +339,7 @@ static void select_one(const Selector *s, const Instruction *instruction)
     if (m->declined || !is_known_type(instruction->type))
         m_decline(m);
     else if (has_vector)
-        value->low = select_lanes(m, instruction, args[0].low, args[1].low);
+        value->low = select_lanes(m, instruction, args);
     else if (instruction->op == OP_STORE)
         select_store(m, instruction, args[0], args[1]);
     else if (instruction->op == OP_COPY)

@@ -67,4 +67,4 @@ Reg wide_to_real(Machine *m, Selected integer);
 
 /* lanes.c: any instruction that takes or gives a vector. */
 
-Reg select_lanes(Machine *m, const Instruction *instruction, Reg a, Reg b);
+Reg select_lanes(Machine *m, const Instruction *instruction, const Selected *args);

@@ -80,20 +80,25 @@ static void emit_lanes_at_once(Emitter *e, const StageLoop *stage, Ir passed)
     ir_store(e, ir_op(e, LLVMAdd, count, added), stage->produced, 0);
 }
 
-static void emit_vector(Emitter *e, const StageLoop *stage, Ir end)
+/* A bit for each row of the current vector that passes the stage's conditions. */
+static Ir emit_passed(Emitter *e, const StageLoop *stage, Ir end)
 {
     Ir first = stage->loop.index;
-    Ir room =
-        ir_compare(e, LLVMIntSLE, ir_get(e, stage->produced), ir_i64(e, BATCH_ROWS - VECTOR_LANES));
-    ir_goto_if(e, ir_not(e, room), e->exit);
     e->is_vector = true;
     Ir passed = ir_cast(e, LLVMBitCast, emit_conditions(e, stage->plan->conditions), IR_I64);
     e->is_vector = false;
     /* The last vector runs into the chunks' padding, whose lanes are dropped here. */
     Ir rows = lesser(e, ir_op(e, LLVMSub, end, first), ir_i64(e, VECTOR_LANES));
     Ir real = ir_op(e, LLVMLShr, ir_i64(e, -1), ir_op(e, LLVMSub, ir_i64(e, VECTOR_LANES), rows));
-    (selection_pays() ? emit_lanes_at_once : emit_each_lane)(e, stage,
-                                                             ir_op(e, LLVMAnd, passed, real));
+    return ir_op(e, LLVMAnd, passed, real);
+}
+
+static void emit_vector(Emitter *e, const StageLoop *stage, Ir end)
+{
+    Ir room =
+        ir_compare(e, LLVMIntSLE, ir_get(e, stage->produced), ir_i64(e, BATCH_ROWS - VECTOR_LANES));
+    ir_goto_if(e, ir_not(e, room), e->exit);
+    (selection_pays() ? emit_lanes_at_once : emit_each_lane)(e, stage, emit_passed(e, stage, end));
 }
 
 void emit_ready_stage(Emitter *e, const void *loop, const void *arguments,
@@ -111,6 +116,9 @@ static void emit_body(Emitter *e, const StageLoop *stage, Ir end)
     switch (stage->plan->kind) {
     case STAGE_VECTOR:
         emit_vector(e, stage, end);
+        break;
+    case STAGE_REDUCE:
+        emit_vector_groups(e, stage, emit_passed(e, stage, end));
         break;
     case STAGE_SEARCH:
         g_assert_not_reached();
@@ -149,7 +157,7 @@ static void emit_body(Emitter *e, const StageLoop *stage, Ir end)
 static void prefetch_chunks(Emitter *e, const StageLoop *stage)
 {
     enum { CACHE_LINE = 64, VECTOR_BYTES_AHEAD = 2 << 10 };
-    bool is_vector = stage->plan->kind == STAGE_VECTOR;
+    bool is_vector = stage_is_vector(stage->plan);
     ARRAY_EACH (chunk, stage->plan->prefetched) {
         int width = (*chunk)->ptype.width;
         Ir row = is_vector ? stage->loop.index : stage_peek(e, stage, 0, BATCH_SLACK);
@@ -167,6 +175,7 @@ static void emit_stage(Emitter *e, const StagePlan *plan, bool is_first)
         [STAGE_VECTOR] = "vector", [STAGE_FILTER] = "filter", [STAGE_MEMBER] = "member",
         [STAGE_HASH] = "hash",     [STAGE_LOOKUP] = "lookup", [STAGE_MATCH] = "match",
         [STAGE_EXPAND] = "expand", [STAGE_SINK] = "sink",     [STAGE_SEARCH] = "search",
+        [STAGE_REDUCE] = "reduce",
     };
     ir_stage_function(e, NAMES[plan->kind], IR_EXPORTED);
     e->columns = IR_FRAME(e, IR_POINTER, columns);
@@ -183,12 +192,12 @@ static void emit_stage(Emitter *e, const StagePlan *plan, bool is_first)
     Ir produced = ir_load(e, IR_I64, stage.out, offsetof(Batch, count));
     stage.produced = ir_variable(e, produced);
     /* A stage that gives at most one tuple for each takes only as many as there is room for. */
-    if (plan->kind != STAGE_VECTOR && plan->kind != STAGE_EXPAND && plan->kind != STAGE_MATCH &&
+    if (!stage_is_vector(plan) && plan->kind != STAGE_EXPAND && plan->kind != STAGE_MATCH &&
         plan->kind != STAGE_SINK)
         end = lesser(e, end,
                      ir_op(e, LLVMAdd, from, ir_op(e, LLVMSub, ir_i64(e, BATCH_ROWS), produced)));
 
-    stage.loop = ir_for(e, from, end, ir_i64(e, plan->kind == STAGE_VECTOR ? VECTOR_LANES : 1));
+    stage.loop = ir_for(e, from, end, ir_i64(e, stage_is_vector(plan) ? VECTOR_LANES : 1));
     e->streams[0] = stage.loop.index;
     for (int stream = 0; stream <= MAX_STREAMS && !is_first; stream++)
         if (plan->streams_in >> stream & 1)

@@ -9,6 +9,7 @@
 
 typedef enum {
     STAGE_VECTOR, /* simple conditions on the source's chunks, 64 rows at a time */
+    STAGE_REDUCE, /* the same, and then the sink of a grouping with very few groups */
     STAGE_SEARCH, /* one LIKE, for a whole range of the source's rows */
     STAGE_FILTER,
     STAGE_EXPAND,
@@ -33,6 +34,15 @@ typedef struct {
 } StagePlan;
 
 typedef ARRAY(StagePlan) StagePlans;
+
+static inline bool stage_is_vector(const StagePlan *stage)
+{
+    return stage->kind == STAGE_VECTOR || stage->kind == STAGE_REDUCE;
+}
+
+/* Whether it can be emitted for a vector of rows. */
+bool pexpr_vectorises(const PhysicalExpr *pexpr);
+bool state_vectorises(const State *state);
 
 StagePlans stages_plan(Arena *arena, const KernelSpec *spec);
 /* The stage's estimated selectivity, given the number of `tuples` that reach it. */
@@ -88,6 +98,12 @@ void emit_group(Emitter *e, const StageLoop *stage);
 void emit_group_in_array(Emitter *e);
 void emit_partition_top_n(Emitter *e, const StageLoop *stage);
 
+/* Aggregates the rows of the current vector whose bits are set in `passed`, and counts them as the
+ * stage's output. */
+void emit_vector_groups(Emitter *e, const StageLoop *stage, Ir passed);
+/* The row of a grouping that has no keys. */
+Ir emit_only_group(Emitter *e);
+void emit_merge_into_cell(Emitter *e, Ir index, const StateValue *values);
 /* Emits a function for each ArraySweep. */
 void emit_array_sweeps(Emitter *e);
 

@@ -45,7 +45,7 @@ static Ir new_group(Emitter *e, Ir hash)
 /* With no keys, the caller has put the single group in slot 0. The kernel works on a stack copy,
  * which LLVM keeps in registers. States with text are updated in place, since text is addressed
  * relative to its row. */
-static Ir only_group(Emitter *e)
+Ir emit_only_group(Emitter *e)
 {
     const Step *step = e->spec->step;
     Ir home = ir_load_early(e, IR_POINTER, IR_FRAME(e, IR_POINTER, slots), 0);
@@ -203,7 +203,7 @@ void emit_group(Emitter *e, const StageLoop *stage)
     ARRAY_EACH (key, spec_keys(spec))
         emit_expr(e, *key);
     Ir group = is_merge                           ? hashed_group(e, stage)
-               : spec->step->keys.count == 0      ? only_group(e)
+               : spec->step->keys.count == 0      ? emit_only_group(e)
                : spec->grouping == GROUP_BY_INDEX ? direct_group(e, stage)
                                                   : hashed_group(e, stage);
     StateList states = spec_states(spec);

@@ -44,16 +44,21 @@ GroupCell group_cell(Arena *arena, const Step *step)
     return cell;
 }
 
-void emit_group_in_array(Emitter *e)
+void emit_merge_into_cell(Emitter *e, Ir index, const StateValue *values)
 {
     GroupCell cell = group_cell(e->arena, e->spec->step);
-    Ir index = emit_group_index(e, spec_keys(e->spec));
     if (e->spec->grouping == GROUP_IN_WINDOW)
         index = ir_op(e, LLVMSub, index, IR_FRAME(e, IR_I64, first_cell));
     Ir at = ir_element(e, IR_FRAME(e, IR_POINTER, cells), index, cell.size);
-    emit_state_merge(e, cell.states, at, emit_state_inputs(e, cell.states), MERGE_OWNING);
+    emit_state_merge(e, cell.states, at, values, MERGE_OWNING);
     if (cell.has_flag)
         emit_store(e, at, &cell.used->field, (Operand){.value = ir_i64(e, 1)});
+}
+
+void emit_group_in_array(Emitter *e)
+{
+    Ir index = emit_group_index(e, e->spec->step->key_exprs);
+    emit_merge_into_cell(e, index, emit_state_inputs(e, e->spec->step->states));
 }
 
 static Loop begin_sweep(Emitter *e, const char *name)

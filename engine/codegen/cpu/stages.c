@@ -2,6 +2,7 @@
  * its join tables are known. */
 #include "engine/codegen/cpu/cpu.h"
 #include "engine/codegen/cpu/search.h"
+#include "engine/runtime/host/selection_simd.h"
 
 #include <stdlib.h>
 
@@ -24,7 +25,7 @@ static const JoinIndex *index_of(const Planner *planner, const Operator *probe)
     return &planner->spec->views[probe->table->id].index;
 }
 
-static bool vectorises(const PhysicalExpr *pexpr)
+bool pexpr_vectorises(const PhysicalExpr *pexpr)
 {
     enum { MAX_SIZE = 100 };
     if (pexpr->can_fail || pexpr->size > MAX_SIZE || ptype_is_plain_text(&pexpr->ptype) ||
@@ -34,9 +35,9 @@ static bool vectorises(const PhysicalExpr *pexpr)
     case PEXPR_CONSTANT:
     case PEXPR_CHUNK:
     case PEXPR_ADD ... PEXPR_MULTIPLY:
-    case PEXPR_EQUAL ... PEXPR_OR:
+    case PEXPR_EQUAL ... PEXPR_CASE:
         ARRAY_EACH (arg, pexpr->args)
-            if (!vectorises(*arg))
+            if (!pexpr_vectorises(*arg))
                 return false;
         return true;
     default:
@@ -105,7 +106,7 @@ static void plan_source(Planner *planner, const Operator *filter)
         add(planner, (StagePlan){.kind = STAGE_MEMBER, .op = planner->pushed.items[0]});
     for (int i = 0; filter && i < filter->conditions.count; i++) {
         PhysicalExpr *condition = filter->conditions.items[i];
-        if (!probes_first && planner->spec->pipeline->table && vectorises(condition))
+        if (!probes_first && planner->spec->pipeline->table && pexpr_vectorises(condition))
             ARRAY_PUSH(planner->arena, vector, condition);
         else if (!condition->can_fail && !condition->costly)
             ARRAY_PUSH(planner->arena, cheap, condition);
@@ -274,12 +275,13 @@ static void add_stage_chunks(const Planner *planner, const StagePlan *stage,
     if (stage->kind == STAGE_MEMBER) {
         int key = index_of(planner, stage->op)->bitmap_key;
         add_chunks(planner->arena, chunks, stage->op->keys.items[key]);
-    } else if (stage->kind > STAGE_MEMBER) {
-        PhysicalExprList keys = stage->op ? stage->op->keys : spec_keys(spec);
+    } else if (stage->kind > STAGE_MEMBER || stage->kind == STAGE_REDUCE) {
+        PhysicalExprList keys =
+            stage->op && stage->kind != STAGE_REDUCE ? stage->op->keys : spec_keys(spec);
         ARRAY_EACH (key, keys)
             add_chunks(planner->arena, chunks, *key);
     }
-    if (stage->kind != STAGE_SINK)
+    if (stage->kind != STAGE_SINK && stage->kind != STAGE_REDUCE)
         return;
     ARRAY_EACH (assignment, spec->pipeline->assignments)
         add_chunks(planner->arena, chunks, assignment->pexpr);
@@ -301,16 +303,61 @@ static void choose_prefetched(Planner *planner)
         int before = read.count;
         add_stage_chunks(planner, stage, &read);
         bool is_sparse = tuples < MAX_SHARE * (double)spec->work && stage->streams_in & 1;
-        if (is_sparse || stage->kind == STAGE_VECTOR)
+        if (is_sparse || stage_is_vector(stage))
             for (int i = before; i < read.count; i++)
                 ARRAY_PUSH(planner->arena, stage->prefetched, read.items[i]);
         tuples *= stage_yield(spec, stage, tuples);
     }
 }
 
+/* The total size of the expressions; a huge one if any cannot be emitted for a vector. */
+static int64_t vector_size(PhysicalExprList pexprs)
+{
+    int64_t size = 0;
+    ARRAY_EACH (pexpr, pexprs)
+        size += pexpr_vectorises(*pexpr) ? (*pexpr)->size : INT32_MAX;
+    return size;
+}
+
+/* A reduction takes time for each possible group, and reads the rows that a filter drops too. */
+static bool plan_reduction(Planner *planner)
+{
+    enum { MAX_GROUPS = 8, MAX_SIZE = 400 };
+    const double MIN_SHARE = 0.1;
+    const KernelSpec *spec = planner->spec;
+    const Step *step = spec->step;
+    const Pipeline *pipeline = spec->pipeline;
+    const Operator *filter = pipeline->operators.count ? pipeline->operators.items : NULL;
+    if (step->kind != STEP_GROUP || !pipeline->table || pipeline->operators.count > 1 ||
+        (filter && filter->kind != OPERATOR_FILTER) ||
+        (step->keys.count && (spec->grouping != GROUP_IN_ARRAY || !selection_pays() ||
+                              group_domain(step) > MAX_GROUPS)))
+        return false;
+    StagePlan stage = {STAGE_REDUCE, filter, .counts = filter != NULL};
+    if (filter)
+        stage.conditions = filter->conditions;
+    int64_t size = vector_size(stage.conditions) + vector_size(step->key_exprs);
+    ARRAY_EACH (state, step->states)
+        size += state_vectorises(state) ? state->inputs[0]->size : MAX_SIZE + 1;
+    if (size > MAX_SIZE)
+        return false;
+    PhysicalExprList tested = {0}, read = {0};
+    ARRAY_EACH (condition, stage.conditions)
+        add_chunks(planner->arena, &tested, *condition);
+    add_stage_chunks(planner, &stage, &read);
+    if ((step->keys.count || read.count > tested.count) &&
+        pipeline->estimated_rows < MIN_SHARE * (double)spec->work)
+        return false;
+    add(planner, stage);
+    choose_prefetched(planner);
+    return true;
+}
+
 StagePlans stages_plan(Arena *arena, const KernelSpec *spec)
 {
     Planner planner = {.arena = arena, .spec = spec};
+    if (plan_reduction(&planner))
+        return planner.stages;
     const Operator *first = spec->pipeline->operators.items;
     bool starts_with_filter = spec->pipeline->operators.count && first->kind == OPERATOR_FILTER;
     plan_source(&planner, starts_with_filter ? first : NULL);

@@ -48,7 +48,7 @@ Operand emit_load(Emitter *e, Ir row, const Field *field);
 /* Stores a reference to text, not a copy. */
 void emit_store(Emitter *e, Ir row, const Field *field, Operand operand);
 Ir emit_hash(Emitter *e, PhysicalExprList keys);
-/* The keys as a perfect hash, less than group_domain. */
+/* The keys as a perfect hash, less than group_domain. A vector has a byte for each. */
 Ir emit_group_index(Emitter *e, PhysicalExprList keys);
 /* The inverse: makes emit_expr give each key's value at that index. */
 void emit_keys_of_index(Emitter *e, PhysicalExprList keys, Ir index);

@@ -172,20 +172,32 @@ int64_t group_domain(const Step *step)
     return domain;
 }
 
+static Ir index_argument(Emitter *e, int bits, int64_t value)
+{
+    Ir argument = ir_integer_argument(e, value);
+    if (!e->is_vector)
+        return argument;
+    Block current = ir_at(e, e->prologue);
+    argument = ir_splat(e, ir_resize(e, argument, bits));
+    ir_at(e, current);
+    return argument;
+}
+
 Ir emit_group_index(Emitter *e, PhysicalExprList keys)
 {
-    Ir index = ir_i64(e, 0);
+    int bits = e->is_vector ? 8 : 64;
+    Ir index = ir_constant(e, bits, 0);
     ARRAY_EACH (pexpr, keys) {
         const PhysicalType *ptype = &(*pexpr)->ptype;
         Operand key = emit_expr(e, *pexpr);
-        Ir place = ir_resize(e, key.value, 64);
+        Ir place = ir_resize(e, key.value, bits);
         if (ptype->range.min != 0)
-            place = ir_op(e, LLVMSub, place, ir_integer_argument(e, (int64_t)ptype->range.min));
+            place = ir_op(e, LLVMSub, place, index_argument(e, bits, (int64_t)ptype->range.min));
         if (ptype->nullable)
-            place = ir_select(e, key.null, ir_integer_argument(e, key_domain(ptype) - 1), place);
+            place = ir_select(e, key.null, index_argument(e, bits, key_domain(ptype) - 1), place);
         if (pexpr != keys.items)
             place = ir_op(e, LLVMAdd, place,
-                          ir_op(e, LLVMMul, index, ir_integer_argument(e, key_domain(ptype))));
+                          ir_op(e, LLVMMul, index, index_argument(e, bits, key_domain(ptype))));
         index = place;
     }
     return index;

@@ -2,6 +2,7 @@
  * registers. Each reads one buffer of awkward numbers, and writes every value that it computes to
  * another. */
 #include "engine/codegen/baseline/baseline.h"
+#include "engine/codegen/baseline/lanes_simd.h"
 #include "engine/codegen/ir/builder.h"
 #include "engine/codegen/jit/translate.h"
 
@@ -149,7 +150,8 @@ static Ir integer_value(Generator *g, int bits)
     Emitter *e = &g->e;
     Ir a = operand(g, (IrType)bits), b = operand(g, (IrType)bits);
     int other = e->is_vector ? PICK(g, 1, 8, 16, 32, 64) : PICK(g, 1, 8, 16, 32, 64, 128);
-    switch (below(g, e->is_vector ? 3 : 12)) {
+    int choice = below(g, 12);
+    switch (!e->is_vector || choice == 11 ? choice : choice % 3) {
     case 0:
         return ir_op(e, PICK(g, LLVMAdd, LLVMSub, LLVMMul, LLVMAnd), a, b);
     case 1:
@@ -201,10 +203,25 @@ static Ir random_value(Generator *g)
                          : ir_op(e, LLVMFDiv, a, b);
 }
 
+static Ir reduction(Generator *g, Ir lanes)
+{
+    static const char *const OPERATIONS[] = {"add", "smin", "smax"};
+    Emitter *e = &g->e;
+    int bits = ir_bits(lanes);
+    const char *name = arena_printf(e->arena, "llvm.vp.reduce.%s.v%di%d", OPERATIONS[below(g, 3)],
+                                    VECTOR_LANES, bits);
+    Ir args[] = {ir_resize(e, ir_i64(e, below(g, 9) - 4), bits),
+                 ir_op(e, LLVMAShr, lanes, ir_constant(e, bits, below(g, 3))), operand(g, IR_BIT),
+                 ir_resize(e, ir_i64(e, VECTOR_LANES), 32)};
+    return ir_call(e, name, (IrType)bits, G_N_ELEMENTS(args), args);
+}
+
 static void write_out(Generator *g, Ir value)
 {
     Emitter *e = &g->e;
-    if (value->type == (IR_BIT | IR_VECTOR))
+    if (value->type & IR_VECTOR && !(value->type & IR_REAL) && ir_bits(value) > 1)
+        value = reduction(g, value);
+    else if (value->type == (IR_BIT | IR_VECTOR))
         value = ir_cast(e, LLVMBitCast, value, IR_I64);
     else if (value->type == IR_BIT)
         value = ir_resize(e, value, 8);
@@ -335,6 +352,21 @@ static void test_random_functions_give_what_llvm_gives(void)
     backend_free(backend);
 }
 
+static void test_lanes_blend_at_every_level(void)
+{
+    typedef void Blend(void *out, uint64_t mask, const void *then, const void *otherwise);
+    const uint64_t mask = UINT64_C(0x9e3779b97f4a7c15);
+    uint8_t ones[VECTOR_LANES * 8], zeroes[sizeof ones] = {0}, out[sizeof ones];
+    memset(ones, 1, sizeof ones);
+    for (SimdLevel level = SIMD_BASELINE; level <= simd_best_level(); level++)
+        for (int width = 0; width < LANE_WIDTHS; width++) {
+            ((Blend *)SIMD_AT(level, lane_functions)()->integers[width].blend)(out, mask, ones,
+                                                                               zeroes);
+            for (int at = 0; at < VECTOR_LANES << width; at++)
+                g_assert_cmpuint(out[at], ==, mask >> (at >> width) & 1);
+        }
+}
+
 static void test_an_unknown_instruction_is_declined(void)
 {
     Emitter e = {.arena = arena_new()};
@@ -354,5 +386,6 @@ int main(int argc, char **argv)
                     test_random_functions_give_what_llvm_gives);
     g_test_add_func("/baseline/an_unknown_instruction_is_declined",
                     test_an_unknown_instruction_is_declined);
+    g_test_add_func("/baseline/lanes_blend_at_every_level", test_lanes_blend_at_every_level);
     return g_test_run();
 }

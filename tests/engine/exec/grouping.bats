@@ -28,6 +28,16 @@ agrees() {
     agrees side,back "$SMALL,debug.refusals=100,engine.compiler=llvm" 'min(gap) lo'
 }
 
+@test "a vector of rows at a time" {
+    local compiler calls='count(*) n, count(gap) g, sum(gap) s, min(gap) lo, max(gap) hi, bool_or(gap > 126) b,
+        sum(id * 700000000000000) wide, min(back) filter (where gap > 127) no, sum(if(gap < 0, ticket, -back)) c'
+    for compiler in baseline llvm; do
+        agrees side "$SMALL,engine.compiler=$compiler" "$calls"
+        same "$(query "select $calls from sales where id > 70" -o "$SMALL,engine.compiler=$compiler")" \
+            "$(query "select $calls from sales where abs(id) > 70")"
+    done
+}
+
 @test "in an array for each fragment of a clustered table" {
     mount_data -o "$SMALL"
     same "$(answer 'select count(*), sum(n) from (select count(*) n from sales group by ticket)')" $'count,sum\n4000,12000'
