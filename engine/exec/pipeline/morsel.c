@@ -1,17 +1,23 @@
-/* Cuts a pipeline's source into morsels. Fragments whose min and max (zone maps) rule out its
- * filter or one of its joins are skipped. */
+/* Cuts a pipeline's source into morsels. Fragments and zones whose min and max rule out its filter
+ * or one of its joins are skipped. */
 #include "engine/exec/pipeline/run.h"
+#include "engine/store/table/zones.h"
 
 Range fragment_range(const Table *table, const PhysicalExpr *chunk, int fragment)
 {
     return chunk_range(table, (int)(chunk->column - table->columns), fragment);
 }
 
-static bool may_hold(const PhysicalExpr *pexpr, const Table *table, int fragment)
+static Range range_in(Zone zone, const PhysicalExpr *chunk)
+{
+    return zone_range(zone, (int)(chunk->column - zone.table->columns));
+}
+
+static bool may_hold(const PhysicalExpr *pexpr, Zone zone)
 {
     if (pexpr->kind == PEXPR_AND || pexpr->kind == PEXPR_OR) {
         ARRAY_EACH (arg, pexpr->args)
-            if (may_hold(*arg, table, fragment) == (pexpr->kind == PEXPR_OR))
+            if (may_hold(*arg, zone) == (pexpr->kind == PEXPR_OR))
                 return pexpr->kind == PEXPR_OR;
         return pexpr->kind == PEXPR_AND;
     }
@@ -21,7 +27,7 @@ static bool may_hold(const PhysicalExpr *pexpr, const Table *table, int fragment
     if (chunk->kind != PEXPR_CHUNK || constant->kind != PEXPR_CONSTANT ||
         !ptype_is_integer(&chunk->ptype))
         return true;
-    Range range = fragment_range(table, chunk, fragment);
+    Range range = range_in(zone, chunk);
     Int128 value = constant->constant.as.exact;
     switch (pexpr->kind) {
     case PEXPR_EQUAL:
@@ -39,9 +45,15 @@ static bool may_hold(const PhysicalExpr *pexpr, const Table *table, int fragment
     }
 }
 
-/* Whether the join's bitmap has any key in the words that the fragment's key range covers. */
-static bool may_match(const Execution *execution, const Operator *probe, const Table *table,
-                      int fragment)
+/* The rank of the first key from `offset` on. Ranks may have gaps, but rise with every key. */
+static uint32_t rank_at(const JoinIndex *index, uint64_t offset)
+{
+    RankWord word = index->words[offset / 32];
+    return word.rank + (uint32_t)__builtin_popcount(word.bits & ((1U << offset % 32) - 1));
+}
+
+/* Whether the join's bitmap may have a key in the zone's range. */
+static bool may_match(const Execution *execution, const Operator *probe, Zone zone)
 {
     const JoinIndex *index = &view_of(execution, probe->table)->index;
     if (!result_of(execution, probe->table)->index.resident_bytes || !index->words)
@@ -49,25 +61,24 @@ static bool may_match(const Execution *execution, const Operator *probe, const T
     const PhysicalExpr *key = probe->keys.items[index->bitmap_key];
     if (key->kind != PEXPR_CHUNK)
         return true;
-    Range keys = fragment_range(table, key, fragment);
+    Range keys = range_in(zone, key);
     Int128 least = MAX(keys.min, index->min_key);
     Int128 greatest = MIN(keys.max, index->min_key + (Int128)index->key_span - 1);
-    if (least > greatest)
-        return false;
-    const RankWord *first = &index->words[(least - index->min_key) / 32];
-    const RankWord *last = &index->words[(greatest - index->min_key) / 32];
-    return last->bits || last->rank > first->rank;
+    return least <= greatest && rank_at(index, (uint64_t)(least - index->min_key)) <
+                                    rank_at(index, (uint64_t)(greatest - index->min_key) + 1);
 }
 
-static bool fragment_may_pass(const Execution *execution, const Pipeline *pipeline, int fragment)
+static bool zone_may_pass(const Execution *execution, const Pipeline *pipeline, int fragment,
+                          int index)
 {
+    Zone zone = {pipeline->table, fragment, index};
     ARRAY_EACH (op, pipeline->operators)
-        if (operator_drops_unmatched(op) && !may_match(execution, op, pipeline->table, fragment))
+        if (operator_drops_unmatched(op) && !may_match(execution, op, zone))
             return false;
     const Operator *first = pipeline->operators.items;
     if (first && first->kind == OPERATOR_FILTER)
         ARRAY_EACH (condition, first->conditions)
-            if (!may_hold(*condition, pipeline->table, fragment))
+            if (!may_hold(*condition, zone))
                 return false;
     return true;
 }
@@ -88,7 +99,7 @@ static void add_range(GArray *morsels, const Execution *execution, const Pipelin
     int64_t begin = range.begin, end = range.end;
     for (int i = 0; end > 0; i++) {
         int64_t rows = table->fragment_rows[i];
-        if (begin < rows && fragment_may_pass(execution, pipeline, i))
+        if (begin < rows && zone_may_pass(execution, pipeline, i, WHOLE_FRAGMENT))
             add_pieces(morsels,
                        (Morsel){.fragment = i, .begin = MAX(begin, 0), .end = MIN(end, rows)},
                        max_rows);
@@ -152,4 +163,56 @@ GArray *morsels_of(const Execution *execution, const Pipeline *pipeline, int64_t
                    max_rows);
     }
     return morsels;
+}
+
+/* Adds the runs of zones that may pass. Testing zones is serial work, so if the first and the last
+ * may pass, those between are taken to. */
+static void add_zones(GArray *morsels, const Execution *execution, const Pipeline *pipeline,
+                      Morsel whole)
+{
+    int count = zone_count(pipeline->table, whole.fragment);
+    if (zone_may_pass(execution, pipeline, whole.fragment, 0) &&
+        zone_may_pass(execution, pipeline, whole.fragment, count - 1)) {
+        g_array_append_val(morsels, whole);
+        return;
+    }
+    Morsel run = whole;
+    for (int64_t zone = 0, start = 0; zone <= count; zone++) {
+        int64_t rows =
+            zone < count ? zone_rows((Zone){pipeline->table, whole.fragment, (int)zone}) : 0;
+        if (zone == count || !zone_may_pass(execution, pipeline, whole.fragment, (int)zone)) {
+            run.end = MIN(start, whole.end);
+            add_pieces(morsels, run, INT32_MAX);
+            run.begin = MAX(start + rows, whole.begin);
+        }
+        start += rows;
+    }
+}
+
+/* A deferred chunk is decoded whole, so skipping a part of it would save little. */
+GArray *morsels_of_zones(const Execution *execution, const Pipeline *pipeline)
+{
+    g_autoptr(GArray) fragments = morsels_of(execution, pipeline, INT32_MAX);
+    if (!pipeline->table || pipeline->table->is_deferred)
+        return g_steal_pointer(&fragments);
+    GArray *morsels = g_array_new(false, false, sizeof(Morsel));
+    for (guint i = 0; i < fragments->len; i++)
+        add_zones(morsels, execution, pipeline, g_array_index(fragments, Morsel, i));
+    return morsels;
+}
+
+int64_t morsels_row_count(const GArray *morsels)
+{
+    int64_t rows = 0;
+    for (guint i = 0; i < morsels->len; i++)
+        rows += g_array_index(morsels, Morsel, i).end - g_array_index(morsels, Morsel, i).begin;
+    return rows;
+}
+
+GArray *morsels_split(const GArray *morsels, int64_t max_rows)
+{
+    GArray *pieces = g_array_new(false, false, sizeof(Morsel));
+    for (guint i = 0; i < morsels->len; i++)
+        add_pieces(pieces, g_array_index(morsels, Morsel, i), max_rows);
+    return pieces;
 }

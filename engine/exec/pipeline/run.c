@@ -175,9 +175,7 @@ static int64_t morsel_size(const Run *run, int64_t rows)
 /* Frees `morsels`. */
 static bool run_morsels(Run *run, GArray *morsels, GError **error)
 {
-    int64_t rows = 0;
-    for (guint i = 0; i < morsels->len; i++)
-        rows += g_array_index(morsels, Morsel, i).end - g_array_index(morsels, Morsel, i).begin;
+    int64_t rows = morsels_row_count(morsels);
     *rows_read_by(run->execution, run->pipeline) += rows;
     for (int i = 0; i < run->worker_count; i++)
         run->workers[i]->reader.set = NULL;
@@ -224,8 +222,9 @@ static bool take_source(Run *run, GError **error)
     Feed *feed = pipeline->source ? result_of(execution, pipeline->source)->feed : NULL;
     if (feed)
         return feed(execution, pipeline->source, run, error);
-    int64_t size = morsel_size(run, source_row_count(execution, pipeline));
-    return run_morsels(run, morsels_of(execution, pipeline, size), error);
+    g_autoptr(GArray) wanted = morsels_of_zones(execution, pipeline);
+    return run_morsels(run, morsels_split(wanted, morsel_size(run, morsels_row_count(wanted))),
+                       error);
 }
 
 bool run_source(Run *run, GError **error)

@@ -21,6 +21,10 @@ typedef struct {
 /* Morsels of at most `max_rows`, without the fragments that can be skipped. The source must be
  * finished. */
 GArray *morsels_of(const Execution *execution, const Pipeline *pipeline, int64_t max_rows);
+/* Morsels of any size, without the zones that can be skipped either. */
+GArray *morsels_of_zones(const Execution *execution, const Pipeline *pipeline);
+GArray *morsels_split(const GArray *morsels, int64_t max_rows);
+int64_t morsels_row_count(const GArray *morsels);
 GArray *morsels_of_rows(const RowSet *rows, int64_t max_rows);
 /* See chunk_range. */
 Range fragment_range(const Table *table, const PhysicalExpr *chunk, int fragment);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Fragments are skipped by their ranges, and no answer changes for it.
+# Fragments and zones are skipped by their ranges, and no answer changes for it.
 
 load ../../support/mount
 
@@ -20,6 +20,20 @@ setup() {
     same "$(answer "select day from log join marks using (id) where note = 'wanted'")" $'day\n20'
     contains "$(cat "$MNT/results/answer.plan")" '1000 of 20000 rows'
     same "$(answer "select count(*) from log left join marks using (id)")" $'count\n20000'
+}
+
+@test "a scan skips the zones of a fragment, also in a share of the rows" {
+    awk 'BEGIN { print "id,day,note"
+                 for (n = 0; n < 60000; n++) printf "%d,%d,%090d\n", n, n / 2000, n }' > "$DATA/wide.csv"
+    printf '%s\n' day 1 14 29 > "$DATA/days.csv"
+    unmount_data
+    mount_data -o engine.threads=2
+    local sql='select count(*), sum(id) from wide join days using (day)' scanned
+    same "$(answer "$sql")" $'count,sum\n6000,181997000'
+    same "$(query "$sql" -o engine.shards=7)" $'count,sum\n6000,181997000'
+    same "$(answer 'select count(*), min(id) from wide where day = 3 or id >= 45000 and id < 45010')" $'count,min\n2010,6000'
+    scanned=$(grep -o '[0-9]* of 60000' "$MNT/results/answer.plan")
+    ((${scanned%% *} < 25000))
 }
 
 @test "a top-k that starts from the end keeps the earliest of the rows that tie" {
