@@ -58,6 +58,21 @@ static bool is_computed_text(const Expr *key)
     return type_is_string(key->type) && key->args.count > 0;
 }
 
+/* The expression that a MAP under the joins of `node` computes `column` by; or NULL. */
+static Expr *definition_under(const Node *node, const Column *column)
+{
+    int index = node->kind == NODE_MAP ? column_list_find(node->columns, column) : -1;
+    if (index >= 0)
+        return node->exprs.items[index];
+    int inputs = node->kind == NODE_MAP || node->kind == NODE_FILTER;
+    if (node->kind == NODE_JOIN)
+        inputs = node->join == JOIN_INNER ? 2 : node->join != JOIN_FULL;
+    Expr *found = NULL;
+    for (int i = 0; !found && i < inputs; i++)
+        found = definition_under(node->inputs.items[i], column);
+    return found;
+}
+
 static bool is_coded(const Expr *text)
 {
     return text->column && text->column->origin && text->column->origin->ptype.dictionary;
@@ -91,6 +106,10 @@ static Node *group_inputs(const Optimiser *optimiser, Node *node)
     Node *first = node_new(arena, NODE_AGGREGATE, input, NULL);
     Inputs inputs = {.arena = arena, .first = first, .possible = true};
     ARRAY_EACH (key, second->exprs) {
+        Expr *defined = (*key)->column ? definition_under(input, (*key)->column) : NULL;
+        if (defined && is_computed_text(defined) && defined->size <= MAX_KEY_SIZE &&
+            !property_can_fail(defined))
+            *key = defined;
         if (is_computed_text(*key) && (*key)->size <= MAX_KEY_SIZE) {
             inputs.key_cost += COST_TEXT;
             *key = over_inputs(&inputs, *key);
