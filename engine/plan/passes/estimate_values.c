@@ -336,19 +336,67 @@ static bool has_earlier_bound(ExprList conditions, int index)
     return false;
 }
 
+/* The column that the condition compares with constants, in any combination; or NULL. */
+static const Column *compared_column(const Expr *condition)
+{
+    if (condition->size > MAX_NARROWING_SIZE)
+        return NULL;
+    bool connects = condition->kind == EXPR_AND || condition->kind == EXPR_OR;
+    if (!connects && (condition->kind < EXPR_EQUAL || condition->kind > EXPR_IN))
+        return NULL;
+    const Column *column = NULL;
+    ARRAY_EACH (arg, condition->args) {
+        if (!connects && (*arg)->kind == EXPR_CONSTANT)
+            continue;
+        const Column *own = connects ? compared_column(*arg) : (*arg)->column;
+        if (!own || (column && own != column))
+            return NULL;
+        column = own;
+    }
+    return column;
+}
+
+/* Comparisons of one column are far from independent: a derived filter often repeats a written one.
+ * So only the most selective counts. */
+typedef struct {
+    const Column *column;
+    double share;
+} ColumnShare;
+
+enum { MAX_COMPARED_COLUMNS = 16 };
+
+/* Returns the factor by which this condition lowers the selectivity of those before it. */
+static double further_share(ColumnShare *known, const Expr *condition, double share)
+{
+    const Column *column = condition->kind == EXPR_NOT_EQUAL ? NULL : compared_column(condition);
+    for (int i = 0; column && i < MAX_COMPARED_COLUMNS; i++) {
+        if (!known[i].column)
+            known[i] = (ColumnShare){column, 1};
+        if (known[i].column != column)
+            continue;
+        double before = known[i].share;
+        known[i].share = fmin(before, share);
+        return share < before ? share / before : 1;
+    }
+    return share;
+}
+
 /* The selectivity of the conditions that read only `column`, or of all of them if it is NULL. */
 static double share_of_all(ColumnSources scope, ExprList conditions, const Column *column)
 {
     double share = 1;
+    ColumnShare known[MAX_COMPARED_COLUMNS] = {0};
     for (int i = 0; i < conditions.count; i++) {
         const Expr *condition = conditions.items[i];
         if (column && (condition->size > MAX_NARROWING_SIZE ||
                        !expr_reads_only(condition, (ColumnList){(Column **)&column, 1})))
             continue;
         if (!is_bound(condition))
-            share *= share_of(scope, condition);
+            share *= further_share(known, condition, share_of(scope, condition));
         else if (!has_earlier_bound(conditions, i))
-            share *= share_of_range(scope, (ExprList){conditions.items + i, conditions.count - i});
+            share *= further_share(
+                known, condition,
+                share_of_range(scope, (ExprList){conditions.items + i, conditions.count - i}));
     }
     return share;
 }

@@ -62,6 +62,21 @@ static void unify_keys(Lowering *lowering, PhysicalExpr **built, PhysicalExpr **
     *probing = code ? *probing : pexpr_plain(lowering->pexprs, *probing);
 }
 
+/* A key that an earlier inner join has made equal to a column of the scan is read from the scan,
+ * where this join's bitmap can then filter it. */
+static PhysicalExpr *from_scan(const Pipeline *pipeline, PhysicalExpr *key)
+{
+    if (key->kind != PEXPR_SLOT || !type_is_exact(key->ptype.type))
+        return key;
+    ARRAY_EACH (op, pipeline->operators)
+        for (int i = 0; op->kind == OPERATOR_INNER && i < op->keys.count; i++)
+            if (op->stream == key->stream && op->table->keys.items[i] == key->slot &&
+                op->keys.items[i]->kind == PEXPR_CHUNK &&
+                type_equal(op->keys.items[i]->ptype.type, key->ptype.type))
+                return op->keys.items[i];
+    return key;
+}
+
 /* Takes the keys out of the conditions, and returns the rest. */
 static ExprList lower_keys(Lowering *lowering, JoinLowering *join)
 {
@@ -76,6 +91,7 @@ static ExprList lower_keys(Lowering *lowering, JoinLowering *join)
         if (side >= 0) {
             built = lower_expr(lowering, join->built, (*condition)->args.items[side]);
             probing = lower_expr(lowering, join->probing, (*condition)->args.items[1 - side]);
+            probing = from_scan(join->probing, probing);
         }
         /* A key is computed for every row, so one that can fail must not move ahead of its
          * guard. */

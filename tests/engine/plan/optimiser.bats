@@ -40,6 +40,20 @@ removes() {
     same "$(plan "$cte select * from totals a, totals b where a.n = b.shop" | grep -o 'scan sales')" 'scan sales'
 }
 
+@test "a join that multiplies its rows runs again for each reader, who can then filter it" {
+    local sql='with pairs as (select a.item from sales a join sales b on a.item = b.item and a.units <> b.units)
+        select count(*), sum(item) from items where kind = 3 and item in (select item from pairs)
+            and item in (select shop from shops, pairs where shop = pairs.item)'
+    removes inline "$sql" 'collect pairs'
+    same "$(query "$sql")" $'count,sum\n3,609'
+}
+
+@test "a filter that repeats another does not lower the estimate again" {
+    contains "$("$QUERYFS" explain "$DATA" -o "storage.dir=$STORAGE" \
+        'select * from items where item between 1 and 400 and (item < 100 or item > 3900) and (item < 100 or item > 3900 or item = 7)')" \
+        'estimated 197 rows'
+}
+
 @test "folding computes constants and drops what has no rows" {
     brings fold 'select sale from sales where units * 2 < 3 + 4' 'filter units < 4'
     removes fold 'select count(*) from sales where sale is null' 'scan sales'
@@ -219,6 +233,11 @@ removes() {
 }
 
 @test "a key of computed text is computed for each group of its inputs" {
+    local labels='(select shop, left(city, 2) as label from shops) s'
+    brings group_inputs "select label, count(distinct units), sum(sale) from sales join $labels using (shop) group by 1" \
+        'aggregate by city'
+    same "$(query "select label, count(*) from sales left join $labels on s.shop = sale group by 1 order by 2 desc, 1 limit 2")" \
+        $'label,count\n,39500\nx1,110'
     brings group_inputs "select 'u' || units, sum(sale) from sales group by 1" 'aggregate by units'
 }
 
