@@ -189,26 +189,6 @@ CsvExtent SIMD_NAME(csv_scan_extent)(CsvSyntax syntax, Text text)
 
 /* ---- The index. */
 
-/* A plain word is whole, outside quotes, and has no quote and no lone CR. After a few of them, the
- * scan goes into a loop that takes only those, and is twice as fast. */
-enum { PLAIN_WORDS_BEFORE_LOOP = 3 };
-
-VECTOR_INLINE int count_plain(int before, ScannedWord word, const ScanState *state)
-{
-    return word.opens | state->inside | state->closed ? 0 : before + 1;
-}
-
-VECTOR_INLINE bool is_plain(const char *word, uint64_t returns)
-{
-    return !mask_of_byte(word, '"') && (!returns || !(returns & ~mask_of_byte(word + 1, '\n')));
-}
-
-/* For the state after plain words. */
-VECTOR_INLINE bool ends_field(const CsvSyntax *syntax, char byte)
-{
-    return byte == '\n' || byte == syntax->delimiter;
-}
-
 /* The columns in which the word opens quotes. It starts in this field and record. */
 VECTOR_INLINE uint64_t columns_opened(ScannedWord word, uint32_t field,
                                       const uint32_t *record_start)
@@ -234,79 +214,245 @@ VECTOR_INLINE bool has_room(const CsvIndex *index, IndexCursor cursor)
     return cursor.fields < index->field_capacity && cursor.records < index->record_capacity;
 }
 
-VECTOR_INLINE void index_word(const CsvIndex *index, IndexCursor *cursor, uint64_t field_ends,
-                              uint64_t record_ends)
+/* Indexes the records that end in a word, which starts after so many fields and records. Returns how
+ * many records there are then. */
+VECTOR_INLINE uint32_t index_records(uint32_t *record_starts, uint32_t fields, uint32_t records,
+                                     uint64_t field_ends, uint64_t record_ends)
 {
-    mask_flatten(index->field_ends + cursor->fields + 1, (uint32_t)cursor->at, field_ends);
     do { /* once even if there is none, which saves a branch */
         uint64_t through = field_ends & (record_ends ^ (record_ends - 1));
-        index->record_starts[(size_t)cursor->records + 1] =
-            cursor->fields + (uint32_t)__builtin_popcountll(through);
-        cursor->records += record_ends != 0;
+        record_starts[(size_t)records + 1] = fields + (uint32_t)__builtin_popcountll(through);
+        records += record_ends != 0;
         record_ends &= record_ends - 1;
-    } while (record_ends);
-    cursor->fields += (uint32_t)__builtin_popcountll(field_ends);
+    } while (G_UNLIKELY(record_ends));
+    return records;
+}
+
+VECTOR_INLINE void index_word(const CsvIndex *index, IndexCursor *cursor, ScannedWord word)
+{
+    mask_flatten(index->field_ends + cursor->fields + 1, (uint32_t)cursor->at, word.field_ends);
+    cursor->records = index_records(index->record_starts, cursor->fields, cursor->records,
+                                    word.field_ends, word.record_ends);
+    cursor->fields += (uint32_t)__builtin_popcountll(word.field_ends);
     cursor->at += WORD_BYTES;
 }
 
-/* Not inlined, so that its loop has the registers to itself. */
-static G_GNUC_NO_INLINE IndexCursor index_plain_words(Text text, char delimiter,
-                                                      const CsvIndex *index, IndexCursor cursor,
-                                                      ScanState *state)
+/* An index, while it is filled. */
+typedef struct {
+    CsvIndex index;
+    IndexCursor cursor;
+    ScanState state;
+    uint32_t opens;
+} Indexer;
+
+/* The word started at `before`. */
+VECTOR_INLINE void note_opens(Indexer *indexer, ScannedWord word, IndexCursor before)
 {
-    const CsvIndex room = *index;
-    uint64_t all_returns = 0;
+    /* Once more than one field in so many is quoted, it is cheaper to look at every cell. */
+    enum { FIELDS_PER_QUOTE = 8, FREE_QUOTES = 64 };
+    indexer->opens += (uint32_t)__builtin_popcountll(word.opens);
+    indexer->index.quoted_columns |=
+        indexer->opens > before.fields / FIELDS_PER_QUOTE + FREE_QUOTES
+            ? UINT64_MAX
+            : columns_opened(word, before.fields, indexer->index.record_starts + before.records);
+}
+
+/* Most text has no stray quote, no escaped one and no lone CR. A batch of its words is scanned in
+ * loops that seldom branch on the text: one makes the masks, one finds what is in quotes with a word
+ * in each lane, and two fill the index. */
+enum { BATCH_WORDS = 64, BATCH_BYTES = BATCH_WORDS * WORD_BYTES };
+
+typedef struct {
+    /* Word i is at [i + 1], between what is known of its neighbours. */
+    uint64_t breaks[BATCH_WORDS + 2], feeds[BATCH_WORDS + 2];
+    uint64_t returns[BATCH_WORDS + 2], quotes[BATCH_WORDS + 2];
+    uint64_t field_ends[BATCH_WORDS], record_ends[BATCH_WORDS], opens[BATCH_WORDS];
+    uint64_t words_with_opens, words_with_records;
+    uint32_t fields[BATCH_WORDS]; /* in the index, before each word */
+} Batch;
+
+VECTOR_INLINE void mask_batch(Batch *batch, const char *bytes, char delimiter, ScanState *state)
+{
     Lanes all_bytes = {0};
-    while (cursor.at + WORD_BYTES <= (size_t)text.length && has_room(&room, cursor)) {
-        const char *word = text.bytes + cursor.at;
-        uint64_t returns = mask_of_byte(word, '\r'), feeds = mask_of_byte(word, '\n');
-        if (!is_plain(word, returns))
-            break;
-        all_returns |= returns;
+#pragma GCC unroll 2
+    for (int word = 1; word <= BATCH_WORDS; word++, bytes += WORD_BYTES) {
+        Masks masks = {mask_of_byte(bytes, delimiter), mask_of_byte(bytes, '\n'),
+                       mask_of_byte(bytes, '\r'), mask_of_byte(bytes, '"'), 0};
 #pragma GCC unroll 4
         for (int at = 0; at < WORD_BYTES; at += VECTOR_BYTES)
-            all_bytes |= lanes_load(word + at);
-        index_word(&room, &cursor, feeds | mask_of_byte(word, delimiter), feeds);
+            all_bytes |= lanes_load(bytes + at);
+        batch->breaks[word] = masks.delimiters | masks.feeds;
+        batch->feeds[word] = masks.feeds;
+        batch->returns[word] = masks.returns;
+        batch->quotes[word] = masks.quotes;
     }
-    state->returns |= all_returns;
     state->high |= bytes_mask(all_bytes);
-    return cursor;
+    batch->breaks[0] = state->may_open << 63;
+    batch->breaks[BATCH_WORDS + 1] = 1; /* a closing quote at the end is left to the next word */
+    batch->feeds[BATCH_WORDS + 1] = *bytes == '\n';
+    batch->quotes[0] = batch->returns[BATCH_WORDS + 1] = 0;
+}
+
+/* For the words from `masks` on: the bytes that follow, and those that precede, a marked one. */
+VECTOR_INLINE Lanes bytes_after(const uint64_t *masks)
+{
+    return (Lanes)((UnsignedLanes)lanes_load(masks) << 1) | lanes_down(lanes_load(masks - 1), 63);
+}
+
+VECTOR_INLINE Lanes bytes_before(const uint64_t *masks)
+{
+    return lanes_down(lanes_load(masks), 1) | (Lanes)((UnsignedLanes)lanes_load(masks + 1) << 63);
+}
+
+/* As find_quoted with no strays. `*inside` is all ones or zero, before the words and then after. */
+VECTOR_INLINE Lanes find_quoted_in_lanes(Lanes quotes, uint64_t *inside)
+{
+    static const int64_t TO_TOP[] = {63, 62, 61, 60, 59, 58, 57, 56};
+    UnsignedLanes parity = (UnsignedLanes)quotes;
+#pragma GCC unroll 6
+    for (int shift = 1; shift < 64; shift *= 2)
+        parity ^= parity << shift;
+    uint64_t odd_words = lanes_mask((Lanes)parity);
+#pragma GCC unroll 3
+    for (int shift = 1; shift < LANES; shift *= 2)
+        odd_words ^= odd_words << shift;
+    uint64_t starts_inside = odd_words << 1 ^ *inside;
+    *inside = -(starts_inside >> LANES & 1);
+    return (Lanes)parity ^ (lanes_left(lanes_all((int64_t)starts_inside), lanes_load(TO_TOP)) < 0);
+}
+
+/* False, with no change to the state, if the batch must be left to scan_word. It
+ * `has_quotes` too if it starts within them. */
+VECTOR_INLINE bool resolve_batch(Batch *batch, bool has_quotes, bool backslashes, ScanState *state)
+{
+    Lanes faults = {0}, inner_quotes = {0}, all_returns = {0};
+    uint64_t ends_inside = state->inside;
+    uint64_t with_opens = 0, with_records = 0;
+    for (int word = 0, at = 1; word < BATCH_WORDS; word += LANES, at += LANES) {
+        Lanes quotes = has_quotes ? lanes_load(batch->quotes + at) : (Lanes){0};
+        Lanes returns = lanes_load(batch->returns + at);
+        Lanes inside = has_quotes ? find_quoted_in_lanes(quotes, &ends_inside) : (Lanes){0};
+        Lanes opens = quotes & inside;
+        faults |= (opens & ~(bytes_after(batch->breaks + at) | bytes_after(batch->quotes + at))) |
+                  (returns & ~bytes_before(batch->feeds + at)) | (quotes & -(int64_t)backslashes);
+        inner_quotes |= quotes & ~inside &
+                        ~(bytes_before(batch->breaks + at) | bytes_before(batch->returns + at));
+        all_returns |= returns;
+        lanes_store(batch->field_ends + word, lanes_load(batch->breaks + at) & ~inside);
+        Lanes record_ends = lanes_load(batch->feeds + at) & ~inside;
+        lanes_store(batch->record_ends + word, record_ends);
+        lanes_store(batch->opens + word, opens);
+        with_opens |= lanes_mask(opens != 0) << word;
+        with_records |= lanes_mask(record_ends != 0) << word;
+    }
+    batch->words_with_opens = with_opens;
+    batch->words_with_records = with_records;
+    if (lanes_mask(faults != 0))
+        return false;
+    state->inner_quotes |=
+        lanes_mask(inner_quotes != 0) | (state->closed & ~(batch->breaks[1] | batch->returns[1]));
+    state->returns |= lanes_mask(all_returns != 0);
+    state->inside = ends_inside;
+    state->closed = (batch->quotes[BATCH_WORDS] & ~ends_inside) >> 63;
+    state->may_open = batch->field_ends[BATCH_WORDS - 1] >> 63 | state->closed;
+    return true;
+}
+
+VECTOR_INLINE bool batch_has_quotes(const Batch *batch)
+{
+    Lanes all = {0};
+    for (int at = 1; at <= BATCH_WORDS; at += LANES)
+        all |= lanes_load(batch->quotes + at);
+    return lanes_mask(all != 0);
+}
+
+/* These two are not inlined, so that their loops have the registers to themselves. */
+static G_GNUC_NO_INLINE uint32_t index_batch_fields(Batch *batch, uint32_t *field_ends,
+                                                    uint32_t fields, uint32_t at)
+{
+#pragma GCC unroll 2
+    for (int word = 0; word < BATCH_WORDS; word++, at += WORD_BYTES) {
+        uint64_t ends = batch->field_ends[word];
+        batch->fields[word] = fields;
+        mask_flatten(field_ends + fields + 1, at, ends);
+        fields += (uint32_t)__builtin_popcountll(ends);
+    }
+    return fields;
+}
+
+static G_GNUC_NO_INLINE uint32_t index_batch_records(const Batch *batch, uint32_t *record_starts,
+                                                     uint32_t records, uint32_t capacity)
+{
+    for (uint64_t left = batch->words_with_records; left && records < capacity; left &= left - 1) {
+        int word = __builtin_ctzll(left);
+        records = index_records(record_starts, batch->fields[word], records,
+                                batch->field_ends[word], batch->record_ends[word]);
+    }
+    return records;
+}
+
+/* There must be room for a field in each of its bytes. */
+static bool index_batch(Indexer *indexer, const CsvSyntax *syntax, Text text)
+{
+    Batch batch;
+    IndexCursor *cursor = &indexer->cursor;
+    CsvIndex *index = &indexer->index;
+    mask_batch(&batch, text.bytes + cursor->at, syntax->delimiter, &indexer->state);
+    if (!(indexer->state.inside || batch_has_quotes(&batch)
+              ? resolve_batch(&batch, true, syntax->backslashes, &indexer->state)
+              : resolve_batch(&batch, false, false, &indexer->state)))
+        return false;
+    uint32_t record = cursor->records;
+    cursor->fields =
+        index_batch_fields(&batch, index->field_ends, cursor->fields, (uint32_t)cursor->at);
+    cursor->records =
+        index_batch_records(&batch, index->record_starts, record, index->record_capacity);
+    cursor->at += BATCH_BYTES;
+    for (uint64_t left = batch.words_with_opens; left && index->quoted_columns != UINT64_MAX;
+         left &= left - 1) {
+        int word = __builtin_ctzll(left);
+        while (record < cursor->records && index->record_starts[record + 1] <= batch.fields[word])
+            record++;
+        if (record >= index->record_capacity)
+            break;
+        note_opens(indexer,
+                   (ScannedWord){batch.field_ends[word], batch.record_ends[word], batch.opens[word]},
+                   (IndexCursor){0, batch.fields[word], record});
+    }
+    return true;
+}
+
+/* Takes a batch's words, or those that are left, one by one. */
+static void index_words(Indexer *indexer, const CsvSyntax *syntax, Text text)
+{
+    size_t end = MIN(indexer->cursor.at + BATCH_BYTES, (size_t)text.length);
+    Indexer own = *indexer;
+    while (own.cursor.at < end && has_room(&own.index, own.cursor)) {
+        const IndexCursor before = own.cursor;
+        ScannedWord word = scan_word(syntax, text, before.at, &own.state);
+        index_word(&own.index, &own.cursor, word);
+        if (own.index.quoted_columns != UINT64_MAX && word.opens)
+            note_opens(&own, word, before);
+    }
+    *indexer = own;
 }
 
 void SIMD_NAME(csv_scan_fields)(CsvSyntax syntax, Text text, CsvIndex *index)
 {
-    /* Once more than one field in so many is quoted, it is cheaper to look at every cell. */
-    enum { FIELDS_PER_QUOTE = 8, FREE_QUOTES = 64 };
-    ScanState state = {.may_open = 1}, in_plain = {0};
-    const CsvIndex room = *index;
-    IndexCursor cursor = {0};
-    uint32_t opens = 0;
-    uint64_t quoted_columns = 0;
-    room.field_ends[0] = UINT32_MAX;
-    room.record_starts[0] = 0;
-    for (int plain_words = 0; cursor.at < (size_t)text.length && has_room(&room, cursor);) {
-        ScannedWord word = scan_word(&syntax, text, cursor.at, &state);
-        const IndexCursor before = cursor;
-        index_word(&room, &cursor, word.field_ends, word.record_ends);
-        if (quoted_columns != UINT64_MAX && word.opens) {
-            opens += (uint32_t)__builtin_popcountll(word.opens);
-            quoted_columns |=
-                opens > before.fields / FIELDS_PER_QUOTE + FREE_QUOTES
-                    ? UINT64_MAX
-                    : columns_opened(word, before.fields, room.record_starts + before.records);
-        }
-        if ((plain_words = count_plain(plain_words, word, &state)) < PLAIN_WORDS_BEFORE_LOOP)
-            continue;
-        size_t from = cursor.at;
-        cursor = index_plain_words(text, syntax.delimiter, index, cursor, &in_plain);
-        if (cursor.at > from)
-            state.may_open = ends_field(&syntax, text.bytes[cursor.at - 1]);
-        plain_words = 0;
+    index->field_ends[0] = UINT32_MAX;
+    index->record_starts[0] = 0;
+    index->quoted_columns = 0;
+    Indexer indexer = {*index, .state = {.may_open = 1}};
+    while (indexer.cursor.at < (size_t)text.length && has_room(index, indexer.cursor)) {
+        if (indexer.cursor.at + BATCH_BYTES > (size_t)text.length ||
+            indexer.cursor.fields + BATCH_BYTES > index->field_capacity ||
+            !index_batch(&indexer, &syntax, text))
+            index_words(&indexer, &syntax, text);
     }
-    index->record_count = MIN(cursor.records, room.record_capacity);
-    index->quoted_columns = quoted_columns;
-    index->quotes = quoted_columns;
-    index->returns = state.returns | in_plain.returns;
-    index->inner_quotes = state.inner_quotes || syntax.backslashes;
-    index->beyond_ascii = state.high | in_plain.high;
+    index->record_count = MIN(indexer.cursor.records, index->record_capacity);
+    index->quoted_columns = indexer.index.quoted_columns;
+    index->quotes = index->quoted_columns;
+    index->returns = indexer.state.returns;
+    index->inner_quotes = indexer.state.inner_quotes || syntax.backslashes;
+    index->beyond_ascii = indexer.state.high;
 }

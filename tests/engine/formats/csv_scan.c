@@ -3,13 +3,14 @@
 #include "tests/support/csv_digest.h"
 #include "tests/support/seeded.h"
 
-enum { LONGEST = 700 };
+enum { SHORT = 700, LONGEST = 13000 };
 
 typedef struct {
     uint32_t field_ends[LONGEST + INDEX_SLACK], record_starts[LONGEST + INDEX_SLACK];
     uint32_t records;
     CsvExtent extent;
     uint64_t quoted_columns[LONGEST + 1]; /* in the first so many records */
+    uint32_t first_inner_quote;
 } Expected;
 
 static void scan_slowly(CsvSyntax syntax, Text text, Expected *expected)
@@ -18,13 +19,18 @@ static void scan_slowly(CsvSyntax syntax, Text text, Expected *expected)
     bool escaped = false;
     uint32_t fields = 0;
     uint64_t quoted_columns = 0;
-    *expected = (Expected){.field_ends = {UINT32_MAX}};
+    expected->field_ends[0] = expected->first_inner_quote = UINT32_MAX;
+    expected->record_starts[0] = expected->records = 0;
+    expected->quoted_columns[0] = 0;
+    expected->extent = (CsvExtent){0};
     for (uint32_t at = 0; at < text.length; at++) {
         char byte = text.bytes[at];
         bool ends_line = is_line_end(text.bytes + at);
         expected->extent.all_lines += ends_line;
         bool is_quote = byte == '"' && !escaped;
         escaped = syntax.backslashes && byte == '\\' && !escaped;
+        if (state == CLOSED && byte != syntax.delimiter && byte != '\n' && byte != '\r')
+            expected->first_inner_quote = MIN(expected->first_inner_quote, at);
         if (state == QUOTED) {
             state = is_quote ? CLOSED : QUOTED;
         } else if (ends_line) {
@@ -65,6 +71,7 @@ static void check_scanner(CsvSyntax syntax, Text text, uint32_t most_records)
     size_t scanned = csv_record_offset(&index, records);
     g_assert_true(index.beyond_ascii || !memchr(text.bytes, '\xe9', scanned));
     g_assert_true(index.returns || !memchr(text.bytes, '\r', scanned));
+    g_assert_true(index.inner_quotes || expected.first_inner_quote >= scanned);
     g_assert_cmphex(expected.quoted_columns[records] & ~index.quoted_columns, ==, 0);
 }
 
@@ -74,23 +81,48 @@ static void test_scanners_agree(void)
         ",,\"\"\n\r ab\xe9", ",\naaaaaaaaaaaaaaaaaaaaaaaaaaa", ",,,,,,,\n", "\r\r\n\"a",
         "\"\",\n",           ", \"\naaaaaaaaaaaaaaaaaaaaaa",   ",\"\\\\\na"};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    for (int round = 0; round < rounds(10000); round++) {
-        char bytes[LONGEST + CSV_PADDING];
+    for (int round = 0; round < rounds(4000); round++) {
+        char bytes[SHORT + CSV_PADDING];
         const char *alphabet = alphabets[round % G_N_ELEMENTS(alphabets)];
         for (size_t at = 0; at < sizeof bytes; at++)
             bytes[at] = alphabet[g_rand_int_range(random, 0, (int)strlen(alphabet))];
-        /* Long runs with no quote and no lone CR take another loop. */
-        size_t run = g_rand_boolean(random) ? (size_t)g_rand_int_range(random, 0, LONGEST) : 0;
+        /* Long runs with no quote and no lone CR, as most text has. */
+        size_t run = g_rand_boolean(random) ? (size_t)g_rand_int_range(random, 0, SHORT) : 0;
         for (char *at = bytes + run / 8; at < bytes + run; at++) {
             if (*at == '"' || (*at == '\r' && at[1] != '\n'))
                 *at = ',';
         }
-        Text text = {bytes, g_rand_int_range(random, 0, LONGEST)};
+        Text text = {bytes, g_rand_int_range(random, 0, SHORT)};
         bool spaced = g_rand_boolean(random), backslashes = g_rand_boolean(random);
-        uint32_t most_records = g_rand_boolean(random) ? LONGEST : 3;
+        uint32_t most_records = g_rand_boolean(random) ? SHORT : 3;
         for (int simd = 0; simd <= (int)simd_best_level(); simd++)
             check_scanner((CsvSyntax){',', spaced, (SimdLevel)simd, .backslashes = backslashes},
                           text, most_records);
+    }
+}
+
+/* Well-formed text goes through the scanner's batches. A few odd bytes make some of them fall back. */
+static void test_batches_agree(void)
+{
+    static const char *const fields[] = {"",         "a",       "plain text", "\"q\"",    "\"\"",
+                                         "\"a,b\"", "\"a\nb\"", "\xe9",     "\"a\"\"b\""};
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    for (int round = 0; round < rounds(400); round++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        int variety = g_rand_int_range(random, 3, G_N_ELEMENTS(fields) + 1);
+        while (text->len < LONGEST + CSV_PADDING) {
+            g_string_append(text, fields[g_rand_int_range(random, 0, variety)]);
+            g_string_append(text, g_rand_int_range(random, 0, 6) ? "," : round % 2 ? "\r\n" : "\n");
+        }
+        for (int odd = g_rand_int_range(random, 0, 4); odd > 0; odd--) {
+            int at = 4096 * g_rand_int_range(random, 1, 4) + g_rand_int_range(random, -2, 2);
+            text->str[at] = "\"\"\rx,\\"[g_rand_int_range(random, 0, 6)];
+        }
+        Text scanned = {text->str, round % 8 ? g_rand_int_range(random, 4096, LONGEST) : 8192};
+        uint32_t most_records = round % 3 ? LONGEST : (uint32_t)g_rand_int_range(random, 1, 200);
+        for (int simd = 0; simd <= (int)simd_best_level(); simd++)
+            check_scanner((CsvSyntax){',', round % 5 == 0, (SimdLevel)simd, .backslashes = round % 7 == 0},
+                          scanned, most_records);
     }
 }
 
@@ -194,6 +226,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/csv/scanners agree", test_scanners_agree);
+    g_test_add_func("/csv/batches agree", test_batches_agree);
     g_test_add_func("/csv/quotes are removed", test_quotes_are_removed);
     g_test_add_func("/csv/cuts change nothing", test_cuts_change_nothing);
     return g_test_run();
