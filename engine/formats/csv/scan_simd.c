@@ -214,8 +214,8 @@ VECTOR_INLINE bool has_room(const CsvIndex *index, IndexCursor cursor)
     return cursor.fields < index->field_capacity && cursor.records < index->record_capacity;
 }
 
-/* Indexes the records that end in a word, which starts after so many fields and records. Returns how
- * many records there are then. */
+/* Indexes the records that end in a word, which starts after so many fields and records. Returns
+ * how many records there are then. */
 VECTOR_INLINE uint32_t index_records(uint32_t *record_starts, uint32_t fields, uint32_t records,
                                      uint64_t field_ends, uint64_t record_ends)
 {
@@ -258,8 +258,8 @@ VECTOR_INLINE void note_opens(Indexer *indexer, ScannedWord word, IndexCursor be
 }
 
 /* Most text has no stray quote, no escaped one and no lone CR. A batch of its words is scanned in
- * loops that seldom branch on the text: one makes the masks, one finds what is in quotes with a word
- * in each lane, and two fill the index. */
+ * loops that seldom branch on the text: one makes the masks, one finds what is in quotes with a
+ * word in each lane, and two fill the index. */
 enum { BATCH_WORDS = 64, BATCH_BYTES = BATCH_WORDS * WORD_BYTES };
 
 typedef struct {
@@ -415,9 +415,10 @@ static bool index_batch(Indexer *indexer, const CsvSyntax *syntax, Text text)
             record++;
         if (record >= index->record_capacity)
             break;
-        note_opens(indexer,
-                   (ScannedWord){batch.field_ends[word], batch.record_ends[word], batch.opens[word]},
-                   (IndexCursor){0, batch.fields[word], record});
+        note_opens(
+            indexer,
+            (ScannedWord){batch.field_ends[word], batch.record_ends[word], batch.opens[word]},
+            (IndexCursor){0, batch.fields[word], record});
     }
     return true;
 }

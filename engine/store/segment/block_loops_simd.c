@@ -105,24 +105,6 @@ void SIMD_NAME(block_sketch_exact)(const int64_t *values, const ColumnBlock *blo
         sketch_add(feed->sketch, min + (uint64_t)__builtin_ctzll(left));
 }
 
-VECTOR_INLINE void narrow(const int64_t *values, int rows, int width, char *out)
-{
-    Lanes null = lanes_all(-(INT64_C(1) << (8 * width - 1)));
-    for (int row = 0; row < rows; row += LANES)
-        lanes_store_narrow(out + row * width,
-                           lanes_max(lanes_load_some(values + row, rows - row, 0), null), width);
-}
-
-void SIMD_NAME(block_narrow)(const int64_t *values, int rows, int width, char *out)
-{
-    if (width == 1)
-        narrow(values, rows, 1, out);
-    else if (width == 2)
-        narrow(values, rows, 2, out);
-    else
-        narrow(values, rows, 4, out);
-}
-
 /* Maps the bits of doubles to integers in the same order, and back. */
 VECTOR_INLINE Lanes in_integer_order(Lanes bits)
 {
@@ -163,16 +145,18 @@ void SIMD_NAME(block_take_reals)(const int64_t *bits, ColumnBlock *block, Sketch
     block->nulls = (uint32_t)lanes_sum(nulls) - (uint32_t)(-rows & (LANES - 1));
 }
 
-void SIMD_NAME(block_measure_texts)(Cells cells, ColumnBlock *block)
+int64_t SIMD_NAME(block_measure_texts)(Cells cells, ColumnBlock *block)
 {
-    Lanes bytes = {0}, nulls = {0};
+    Lanes bytes = {0}, nulls = {0}, longest = {0};
     for (int row = 0; row < cells.count; row += LANES) {
         Lanes lengths = lanes_load_some(cells.cells + row, cells.count - row, 0) >> 32;
         bytes += lengths;
+        longest = lanes_max(longest, lengths);
         nulls += lanes_down(lengths, 63);
     }
     block->nulls = (uint32_t)lanes_sum(nulls);
     block->text_bytes = (int64_t)lanes_sum(bytes + nulls);
+    return lanes_greatest(longest);
 }
 
 VECTOR_INLINE bool add_texts(Cells cells, int from, int to, TextSet *set, int16_t *restrict codes)
@@ -229,26 +213,13 @@ VECTOR_INLINE int code_by_comparing(Cells cells, TextSet *set, int16_t *restrict
     return row;
 }
 
-bool SIMD_NAME(block_find_codes)(Cells cells, TextSet *set, int16_t *codes)
+bool SIMD_NAME(block_find_codes)(Cells cells, int64_t longest, TextSet *set, int16_t *codes)
 {
-    int64_t longest = cells_longest(cells);
     int done = longest < 8            ? code_by_comparing(cells, set, codes, 1)
                : longest < 16         ? code_by_comparing(cells, set, codes, 2)
                : longest <= KEY_BYTES ? code_by_comparing(cells, set, codes, KEY_WORDS)
                                       : 0;
     return add_texts(cells, done, cells.count, set, codes);
-}
-
-void SIMD_NAME(block_narrow_codes)(const int16_t *codes, int rows, int8_t *out)
-{
-    typedef int8_t Narrow __attribute__((vector_size(VECTOR_BYTES / 2)));
-    int row = 0;
-    for (; row + (int)sizeof(Narrow) <= rows; row += sizeof(Narrow)) {
-        Narrow narrowed = __builtin_convertvector((Lanes16)lanes_load(codes + row), Narrow);
-        memcpy(out + row, &narrowed, sizeof narrowed);
-    }
-    for (; row < rows; row++)
-        out[row] = (int8_t)codes[row];
 }
 
 /* A hash for sketches, which is the same at any width of vector: NH over stripes of 64 bytes, as in
@@ -283,19 +254,15 @@ VECTOR_INLINE int64_t hash_text(Text text, bool copies, char *out)
 
 void SIMD_NAME(block_write_texts)(Cells cells, SketchFeed *feed, char *out)
 {
-    uint32_t *offsets = (uint32_t *)out, end = (uint32_t)(cells.count + 1) * sizeof(uint32_t);
-    offsets[0] = end;
     for (int first = 0; first < cells.count; first += BATCH) {
         int64_t hashes[BATCH];
         int count = 0;
         for (int row = first; row < MIN(first + BATCH, cells.count); row++) {
             Text text = cells_text(cells, row);
-            if (text.length < 0) {
-                offsets[row + 1] = end | TEXT_BLOCK_NULL;
+            if (text.length < 0)
                 continue;
-            }
-            hashes[count++] = hash_text(text, true, out + end);
-            offsets[row + 1] = end += (uint32_t)text.length;
+            hashes[count++] = hash_text(text, true, out);
+            out += text.length;
         }
         sketch_batch(feed, hashes, count, VALUE_NULL);
     }

@@ -1,12 +1,14 @@
-/* Encodes column blocks: integers at their narrowest width, doubles as they are, and text with or
+/* Encodes column blocks: integers bit-packed, doubles as they are, and text with or
  * without a dictionary. It also finds each block's range and feeds the column's sketch. */
 #include "engine/store/segment/column_block.h"
 
 #include "engine/base/checksum.h"
 #include "engine/formats/reader/deferred.h"
 #include "engine/store/segment/block_loops.h"
+#include "engine/store/segment/packing.h"
 
 enum { BLOCK_ALIGNMENT = 8 };
+G_STATIC_ASSERT(PACK_SLACK <= (int)BLOCK_SLACK && PACK_SLACK <= (int)COLUMN_BLOCK_PADDING);
 
 BlockEncoder block_encoder_new(MemAccount *account)
 {
@@ -45,22 +47,69 @@ static bool end_block(BlockEncoder *encoder, ColumnBlock *block)
     return true;
 }
 
+/* NULL is below all values, so it takes the base. */
+static Packing packing_of(const ColumnBlock *block)
+{
+    int64_t least = block->kind == BLOCK_EXACT ? block->min : 0;
+    bool has_both = block->nulls && block->nulls < block->rows;
+    return (Packing){block->rows, block->bits, least - has_both};
+}
+
+/* For a block whose integers go up to `greatest`. Returns room for the `rest` of its bytes. */
+static char *begin_packed_block(BlockEncoder *encoder, ColumnBlock *block, int64_t greatest,
+                                size_t rest, GError **error)
+{
+    uint64_t span = (uint64_t)greatest - (uint64_t)packing_of(block).base;
+    block->packed = true;
+    block->bits = (uint8_t)(span ? 64 - __builtin_clzll(span) : 0);
+    return begin_block(encoder, block, rest + packing_size(packing_of(block)), error);
+}
+
+static bool end_packed_block(BlockEncoder *encoder, ColumnBlock *block, PackSource source,
+                             const void *values)
+{
+    Packing packing = packing_of(block);
+    char *end = encoder->out.bytes + block->offset + block->size;
+    SIMD_AT(encoder->simd, pack_integers)(packing, source, values, end - packing_size(packing));
+    return end_block(encoder, block);
+}
+
+size_t column_block_head_size(const ColumnBlock *block)
+{
+    return !block->packed               ? 0
+           : block->kind == BLOCK_PLAIN ? ((size_t)block->rows + 1) * sizeof(uint32_t)
+           : block->kind == BLOCK_CODED ? column_block_texts_at(block)
+                                        : (size_t)block->rows * block->width;
+}
+
+void column_block_unpack(const ColumnBlock *block, const char *stored, char *head, SimdLevel simd)
+{
+    Packing packing = packing_of(block);
+    const char *packed = stored + block->size - packing_size(packing);
+    bool is_null = block->kind == BLOCK_EXACT && block->nulls;
+    int64_t at_base = is_null ? (int64_t)ptype_null(block->width) : packing.base;
+    if (block->kind != BLOCK_PLAIN) {
+        SIMD_AT(simd, unpack_integers)(packing, packed, at_base, block->width, head);
+        return;
+    }
+    uint32_t *ends = (uint32_t *)head, end = ends[0] = (uint32_t)column_block_head_size(block);
+    SIMD_AT(simd, unpack_integers)(packing, packed, at_base, sizeof *ends, (char *)(ends + 1));
+    for (int row = 1; row <= packing.rows; row++) {
+        int32_t length = (int32_t)ends[row];
+        end += (uint32_t)MAX(length, 0);
+        ends[row] = end | ((uint32_t)length & TEXT_BLOCK_NULL);
+    }
+}
+
 static bool encode_exact(BlockEncoder *encoder, const int64_t *restrict values, SketchFeed *feed,
                          ColumnBlock *block, GError **error)
 {
-    int rows = block->rows;
     SIMD_AT(encoder->simd, block_find_range)(values, block);
     SIMD_AT(encoder->simd, block_sketch_exact)(values, block, feed);
     block->kind = BLOCK_EXACT;
     block->width = (uint8_t)MIN(ptype_width((Range){block->min, block->max}), 8);
-    char *restrict bytes = begin_block(encoder, block, (size_t)rows * block->width, error);
-    if (!bytes)
-        return false;
-    if (block->width < sizeof *values)
-        SIMD_AT(encoder->simd, block_narrow)(values, rows, block->width, bytes);
-    else
-        memcpy(bytes, values, block->size);
-    return end_block(encoder, block);
+    return begin_packed_block(encoder, block, block->max, 0, error) &&
+           end_packed_block(encoder, block, PACK_INT64, values);
 }
 
 static void set_bounds(ColumnBlock *block, Range range)
@@ -114,44 +163,35 @@ static bool encode_real(BlockEncoder *encoder, const int64_t *bits, SketchFeed *
     return end_block(encoder, block);
 }
 
-static bool encode_plain(BlockEncoder *encoder, Cells cells, SketchFeed *feed, ColumnBlock *block,
-                         GError **error)
+static bool encode_plain(BlockEncoder *encoder, Cells cells, int64_t longest, SketchFeed *feed,
+                         ColumnBlock *block, GError **error)
 {
-    size_t offsets_size = (size_t)(cells.count + 1) * sizeof(uint32_t);
-    char *texts = begin_block(encoder, block, offsets_size + (size_t)block->text_bytes, error);
+    block->kind = BLOCK_PLAIN;
+    char *texts = begin_packed_block(encoder, block, longest, (size_t)block->text_bytes, error);
     if (!texts)
         return false;
     SIMD_AT(encoder->simd, block_write_texts)(cells, feed, texts);
-    block->kind = BLOCK_PLAIN;
-    return end_block(encoder, block);
+    return end_packed_block(encoder, block, PACK_CELL_LENGTHS, cells.cells);
 }
 
 static bool encode_coded(BlockEncoder *encoder, ColumnBlock *block, GError **error)
 {
     const TextSet *set = &encoder->set;
-    const int16_t *codes = (const int16_t *)encoder->codes.bytes;
-    int rows = block->rows;
     block->kind = BLOCK_CODED;
     block->entries = set->count;
     block->width = set->count <= INT8_MAX ? 1 : 2;
-    size_t texts_at = column_block_texts_at(block);
-    int8_t *restrict bytes =
-        (int8_t *)begin_block(encoder, block, texts_at + text_set_block_size(set), error);
-    if (!bytes)
+    char *texts =
+        begin_packed_block(encoder, block, set->count - 1, text_set_block_size(set), error);
+    if (!texts)
         return false;
-    memset(bytes + (size_t)rows * block->width, 0, sizeof(uint32_t));
-    if (block->width == 2 && rows)
-        memcpy(bytes, codes, (size_t)rows * sizeof *codes);
-    if (block->width == 1)
-        SIMD_AT(encoder->simd, block_narrow_codes)(codes, rows, bytes);
-    text_set_write_block(set, (char *)bytes + texts_at);
-    return end_block(encoder, block);
+    text_set_write_block(set, texts);
+    return end_packed_block(encoder, block, PACK_INT16, encoder->codes.bytes);
 }
 
 static bool encode_text(BlockEncoder *encoder, Cells cells, bool coded, SketchFeed *feed,
                         ColumnBlock *block, GError **error)
 {
-    SIMD_AT(encoder->simd, block_measure_texts)(cells, block);
+    int64_t longest = SIMD_AT(encoder->simd, block_measure_texts)(cells, block);
     if (block->nulls == cells.count)
         return true;
     block->type_kind = TYPE_TEXT;
@@ -159,9 +199,9 @@ static bool encode_text(BlockEncoder *encoder, Cells cells, bool coded, SketchFe
     if (coded && (!text_set_start(set, cells.count, block->text_bytes, error) ||
                   !buffer_reserve(&encoder->codes, (size_t)cells.count * sizeof(int16_t), error)))
         return false;
-    if (!coded ||
-        !SIMD_AT(encoder->simd, block_find_codes)(cells, set, (int16_t *)encoder->codes.bytes))
-        return encode_plain(encoder, cells, feed, block, error);
+    if (!coded || !SIMD_AT(encoder->simd, block_find_codes)(cells, longest, set,
+                                                            (int16_t *)encoder->codes.bytes))
+        return encode_plain(encoder, cells, longest, feed, block, error);
     SIMD_AT(encoder->simd, block_sketch_set)(set, feed);
     return encode_coded(encoder, block, error);
 }
@@ -248,10 +288,10 @@ bool block_encode_set(BlockEncoder *encoder, ColumnBlock *block, GError **error)
     return encode_coded(encoder, block, error);
 }
 
-bool column_block_add_texts(const ColumnBlock *block, const char *bytes, TextSet *set)
+bool column_block_add_texts(const ColumnBlock *block, const char *texts, TextSet *set)
 {
     for (int entry = 0; entry < block->entries; entry++) {
-        if (text_set_add(set, text_block_get(bytes + column_block_texts_at(block), entry)) < 0)
+        if (text_set_add(set, text_block_get(texts, entry)) < 0)
             return false;
     }
     return true;

@@ -4,6 +4,10 @@
  * they change the column's candidate, it is patched; see segment.h.) A chunk is a run of blocks,
  * converted to their column's form.
  *
+ * Most blocks start with an integer for each row: a value, a code, or the end of a text. On disk
+ * those are bit-packed and come last, so that the rest can be read straight into its place behind
+ * them.
+ *
  * A deferred block has the same metadata, but its values stay in the source file. Its bytes are the
  * reader's reference, after the dictionary if it is BLOCK_CODED. Its bounds may be loose, and its
  * text_bytes is an estimate. See formats/reader/deferred.h. */
@@ -37,7 +41,7 @@ typedef struct {
             int64_t entries;
         };
     };
-    uint32_t size, checksum;
+    uint32_t size, checksum; /* as it is on disk */
     /* In a segment, its stripe. In a table, its place in StoredTable.files; or for BLOCK_FILE_NAME,
      * in its segments. */
     int32_t file;
@@ -49,6 +53,8 @@ typedef struct {
     uint8_t type_kind, scale;
     bool ascending;      /* strictly, and with no NULL */
     uint8_t range_shift; /* low bits that were dropped from min and max, to fit them in 64 */
+    bool packed;
+    uint8_t bits; /* of each packed integer */
 } ColumnBlock;
 
 /* Bounds on the integers of a BLOCK_EXACT. They are exact unless it is 16 bytes wide. */
@@ -63,6 +69,15 @@ static inline size_t column_block_texts_at(const ColumnBlock *block)
 {
     return ((size_t)block->rows * block->width + 3) & ~(size_t)3;
 }
+
+/* So many bytes must be readable after a packed block. */
+enum { COLUMN_BLOCK_PADDING = 64 };
+
+/* What a block's packed integers take once they are unpacked; 0 if it has none. */
+size_t column_block_head_size(const ColumnBlock *block);
+/* Writes them to `head`. `stored` is the block as it is on disk. If that follows the head, the two
+ * make up the whole block. */
+void column_block_unpack(const ColumnBlock *block, const char *stored, char *head, SimdLevel simd);
 
 /* The reference among the `bytes` of a deferred block. */
 Text column_block_reference(const ColumnBlock *block, const char *bytes);
@@ -85,5 +100,5 @@ bool block_encode(BlockEncoder *encoder, const ColumnValues *values, bool coded,
                   ColumnBlock *block, GError **error);
 /* A coded column block of no rows, with the texts of the encoder's set. */
 bool block_encode_set(BlockEncoder *encoder, ColumnBlock *block, GError **error);
-/* Adds a coded column block's texts to a set; false if that is full. */
-bool column_block_add_texts(const ColumnBlock *block, const char *bytes, TextSet *set);
+/* Adds a coded column block's `texts` to a set; false if that is full. On disk they come first. */
+bool column_block_add_texts(const ColumnBlock *block, const char *texts, TextSet *set);

@@ -47,7 +47,7 @@ static bool find_dictionary(StatsPass *pass, int column, const DistinctValues *d
         const char *read = block_reader_read(&pass->reader, block, NULL, error);
         if (!read || !job_continues(pass->loader->job, error))
             return false;
-        if (!column_block_add_texts(block, read, &pass->set))
+        if (!column_block_add_texts(block, read + column_block_texts_at(block), &pass->set))
             return true;
     }
     Codebook *codebook = arena_own(table->arena, codebook_new(&pass->set, CHUNK_PADDING), g_free);

@@ -97,11 +97,18 @@ const char *block_reader_read(BlockReader *reader, const ColumnBlock *block, cha
         }
     }
     file = file->fd < 0 ? &reader->opened : file;
-    if (!into && !buffer_reserve(&reader->buffer, block->size + TEXT_PADDING, error))
+    size_t head = into ? 0 : column_block_head_size(block);
+    bool is_direct = into && !block->packed;
+    if (!is_direct &&
+        !buffer_reserve(&reader->buffer, head + block->size + COLUMN_BLOCK_PADDING, error))
         return NULL;
+    char *stored = is_direct ? into : reader->buffer.bytes + head;
     into = into ? into : reader->buffer.bytes;
-    if (segment_read_block(file, block, into, error))
+    if (segment_read_block(file, block, stored, error)) {
+        if (block->packed)
+            column_block_unpack(block, stored, into, simd_best_level());
         return into;
+    }
     /* Whatever damaged this segment may have damaged others, and each would cost the query a rerun.
      * So all are removed, unless the file is merely gone or belongs to a newer version. */
     if (!atomic_exchange(&table->broken, true) && file->fd >= 0 &&

@@ -124,7 +124,8 @@ typedef struct {
 
 BlockReader block_reader_new(const StoredTable *table, MemAccount *account);
 void block_reader_release(BlockReader *reader);
-/* Reads into `into`, or, if that is NULL, into the reader's buffer, followed by TEXT_PADDING. */
+/* Reads and unpacks into the reader's buffer, followed by TEXT_PADDING; or into `into`, which is
+ * NULL for a block of text. */
 const char *block_reader_read(BlockReader *reader, const ColumnBlock *block, char *into,
                               GError **error);
 

@@ -101,11 +101,12 @@ static void test_scanners_agree(void)
     }
 }
 
-/* Well-formed text goes through the scanner's batches. A few odd bytes make some of them fall back. */
+/* Well-formed text goes through the scanner's batches. A few odd bytes make some of them fall back.
+ */
 static void test_batches_agree(void)
 {
-    static const char *const fields[] = {"",         "a",       "plain text", "\"q\"",    "\"\"",
-                                         "\"a,b\"", "\"a\nb\"", "\xe9",     "\"a\"\"b\""};
+    static const char *const fields[] = {"",        "a",        "plain text", "\"q\"",     "\"\"",
+                                         "\"a,b\"", "\"a\nb\"", "\xe9",       "\"a\"\"b\""};
     g_autoptr(GRand) random = g_rand_new_with_seed(4);
     for (int round = 0; round < rounds(400); round++) {
         g_autoptr(GString) text = g_string_new(NULL);
@@ -121,8 +122,9 @@ static void test_batches_agree(void)
         Text scanned = {text->str, round % 8 ? g_rand_int_range(random, 4096, LONGEST) : 8192};
         uint32_t most_records = round % 3 ? LONGEST : (uint32_t)g_rand_int_range(random, 1, 200);
         for (int simd = 0; simd <= (int)simd_best_level(); simd++)
-            check_scanner((CsvSyntax){',', round % 5 == 0, (SimdLevel)simd, .backslashes = round % 7 == 0},
-                          scanned, most_records);
+            check_scanner(
+                (CsvSyntax){',', round % 5 == 0, (SimdLevel)simd, .backslashes = round % 7 == 0},
+                scanned, most_records);
     }
 }
 

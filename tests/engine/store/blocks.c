@@ -8,12 +8,20 @@ enum { MOST_ROWS = 200 };
 
 typedef void Check(GRand *random, BlockEncoder *encoder, int rows, Sketch *sketch);
 
+/* Leaves the block in the encoder's `out`, unpacked by another level of instructions. */
 static ColumnBlock encode(BlockEncoder *encoder, ColumnValues values, bool coded, Sketch *sketch)
 {
     ColumnBlock block = {0};
-    encoder->out.length = 0;
+    Buffer *out = &encoder->out;
+    out->length = 0;
     g_assert_true(
         block_encode(encoder, &values, coded, &(SketchFeed){.sketch = sketch}, &block, NULL));
+    size_t head = column_block_head_size(&block);
+    g_assert_true(buffer_reserve(out, head + block.size + COLUMN_BLOCK_PADDING, NULL));
+    memmove(out->bytes + head, out->bytes, block.size);
+    if (block.packed)
+        column_block_unpack(&block, out->bytes + head, out->bytes,
+                            (SimdLevel)((encoder->simd + 1) % (simd_best_level() + 1)));
     return block;
 }
 
@@ -47,6 +55,26 @@ static void check_integers(GRand *random, BlockEncoder *encoder, int rows, Sketc
     for (int row = 0; row < rows; row++)
         g_assert_true(ptype_load(encoder->out.bytes + row * block.width, block.width) ==
                       (values[row] == VALUE_NULL ? ptype_null(block.width) : values[row]));
+}
+
+/* Each number of bits, with values at both ends of the range. */
+static void check_bits(GRand *random, BlockEncoder *encoder, int rows, Sketch *sketch)
+{
+    for (int bits = 0; bits <= 64; bits++) {
+        uint64_t span = bits ? MIN(UINT64_MAX >> (64 - bits), UINT64_MAX - 1) : 0;
+        int64_t values[MOST_ROWS], least = -(int64_t)(span / 2);
+        for (int row = 0; row < rows; row++) {
+            uint64_t any = (uint64_t)g_rand_int(random) << 32 | g_rand_int(random);
+            values[row] = (int64_t)((uint64_t)least + (row < 2 ? span * row : any % (span + 1)));
+            values[row] = rows % 3 == 0 && (rows == 3 || row % 5 == 4) ? VALUE_NULL : values[row];
+        }
+        ColumnValues given = {.type.kind = TYPE_INTEGER, .rows = rows, .values = values};
+        ColumnBlock block = encode(encoder, given, false, sketch);
+        g_assert_true(block.bits == bits || block.nulls || rows == 1);
+        for (int row = 0; row < rows; row++)
+            g_assert_true(ptype_load(encoder->out.bytes + row * block.width, block.width) ==
+                          (values[row] == VALUE_NULL ? ptype_null(block.width) : values[row]));
+    }
 }
 
 static void check_reals(GRand *random, BlockEncoder *encoder, int rows, Sketch *sketch)
@@ -184,11 +212,12 @@ static void test_feed_skips_nothing_new(void)
 
 int main(int argc, char **argv)
 {
-    static Check *const CHECKS[] = {check_integers, check_reals, check_texts};
+    static Check *const CHECKS[] = {check_integers, check_reals, check_texts, check_bits};
     g_test_init(&argc, &argv, NULL);
     g_test_add_data_func("/blocks/integers", &CHECKS[0], test_blocks);
     g_test_add_data_func("/blocks/reals", &CHECKS[1], test_blocks);
     g_test_add_data_func("/blocks/texts", &CHECKS[2], test_blocks);
+    g_test_add_data_func("/blocks/bits", &CHECKS[3], test_blocks);
     g_test_add_func("/blocks/feed skips nothing new", test_feed_skips_nothing_new);
     return g_test_run();
 }

@@ -179,7 +179,7 @@ static void test_limit_spares_tables_in_use(void)
     g_autoptr(Rig) rig = rig_new("storage.cache_limit=1M");
     g_autoptr(GString) file = g_string_new("n\n");
     for (int row = 0; row < 100000; row++)
-        g_string_append_printf(file, "%d\n", row);
+        g_string_append_printf(file, "%d\n", row * 7919 % 100000 * 20000); /* 31 bits each */
     rig_write(rig, "../storage/cache/photos/0123456789abcdef", "not ours");
     const Table *tables[4];
     for (int i = 0; i < 4; i++) {
@@ -242,9 +242,9 @@ static void test_more_files_than_descriptors(void)
     g_autoptr(GString) expected = g_string_new("n integer:");
     for (int file = 0; file < 200; file++) {
         g_autofree char *name = g_strdup_printf("t/%d.csv", file);
-        g_autofree char *text = g_strdup_printf("n\n%d\n", file / 2);
+        g_autofree char *text = g_strdup_printf("n\n%d\n0\n", file + 1);
         rig_write(rig, name, text);
-        g_string_append_printf(expected, " %d", file / 2);
+        g_string_append_printf(expected, " %d 0", file + 1);
     }
     const Table *table = rig_open(rig, "t");
     rig_remove(rig, "storage/cache");
