@@ -100,7 +100,8 @@ void encoder_free(Encoder *encoder)
 
 static bool build_in_background(void *context, const atomic_bool *stopping, GError **error)
 {
-    enum { MANDATORY_BYTES = 4 << 20 };
+    enum { MANDATORY_BYTES = 4 << 20, DELIVERY_MICROS = 5000 };
+    g_usleep(DELIVERY_MICROS); /* lets the query's answer reach its reader first */
     const EncodingRequest *request = context;
     Job *job = &request->encoder->job;
     job->account = mem_admit(request->encoder->memory, MANDATORY_BYTES, stopping, error);

@@ -170,13 +170,16 @@ static bool has_large_table(const KernelSpec *spec)
     if (step->top_n.record)
         return step->node->estimated_partitions > CACHED_GROUPS;
     if (step->kind != STEP_GROUP || spec_is_merge(spec) || spec_groups_in_array(spec) ||
-        step->node->estimated_rows <= CACHED_GROUPS ||
         (spec->grouping == GROUP_BY_INDEX && group_domain(step) <= CACHED_GROUPS))
         return false;
-    ARRAY_EACH (key, step->key_exprs)
+    /* A filter's estimate may be far too low, and prefetching costs little if it is right. */
+    bool may_be_large = step->node->estimated_rows > CACHED_GROUPS;
+    ARRAY_EACH (key, step->key_exprs) {
         if (is_clustered(spec->pipeline->table, *key))
             return false;
-    return true;
+        may_be_large |= (*key)->kind == PEXPR_CHUNK && (*key)->column->distinct > CACHED_GROUPS;
+    }
+    return may_be_large;
 }
 
 static void plan_sink(Planner *planner)

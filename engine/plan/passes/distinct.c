@@ -25,11 +25,27 @@ static Node *sorted_by(Arena *arena, Node *input, Expr *value)
     return sort;
 }
 
+/* A total that only counts the distinct texts of a column need not hash its NULLs, which may be
+ * most of the rows. */
+static Node *without_nulls(Arena *arena, const Node *aggregate)
+{
+    Node *input = aggregate->inputs.items[0];
+    ARRAY_EACH (call, aggregate->aggregates)
+        if (!call->distinct || call->kind != AGGREGATE_COUNT)
+            return input;
+    Expr *value = aggregate->aggregates.items[0].args.items[0];
+    if (aggregate->exprs.count || !value->column || !type_is_string(value->type))
+        return input;
+    Expr *has_value = rewrite_not(arena, rewrite_is_null(arena, value));
+    return rewrite_filter(arena, input,
+                          rewrite_concat(arena, (ExprList){&has_value, 1}, (ExprList){0}));
+}
+
 /* The DISTINCT calls of `aggregate` must have the same arguments, and the others must be
  * splittable. */
 static Node *group_twice(Arena *arena, Node *aggregate)
 {
-    Node *first = node_new(arena, NODE_AGGREGATE, aggregate->inputs.items[0], NULL);
+    Node *first = node_new(arena, NODE_AGGREGATE, without_nulls(arena, aggregate), NULL);
     Node *map = node_new(arena, NODE_MAP, aggregate, NULL);
     aggregate->inputs.items[0] = first;
     ARRAY_EACH (key, aggregate->exprs)

@@ -168,7 +168,9 @@ static bool find_value(const Node *node, const Column *column, ValueEstimate *va
         return false;
     if (node->kind == NODE_FILTER) {
         double share = share_of_all((ColumnSources){.only = value}, node->conditions, column);
-        value->domain = fmax(value->domain * share, 1);
+        /* Dropping NULLs takes no values away. */
+        if (share < 1 - value->null_share)
+            value->domain = fmax(value->domain * share / (1 - value->null_share), 1);
     }
     value->distinct =
         fmax(fmin(value->distinct, fmin(value->domain, most_values(node, column))), 1);
