@@ -35,6 +35,14 @@ assert bounds == {"i": (1, 3000), "wide": (10**30, 3000 * 10**30), "memo": ("é1
 assert chunks["price"].statistics.null_count == 600 and chunks["i"].compression == "SNAPPY"
 assert chunks["kind"].has_dictionary_page and not chunks["memo"].has_dictionary_page
 
+# Columns of few possible values, and text, with NULLs and over several pages.
+few = [(i % 300 - 150 if i % 11 else None, "k" * (i % 40) if i % 7 else None, i % 20000) for i in range(70000)]
+assert duckdb.sql("from 'few.parquet'").fetchall() == few
+assert [tuple(r.values()) for r in pq.read_table("few.parquet").to_pylist()] == few
+group = pq.read_metadata("few.parquet").row_group(0)
+statistics = [group.column(i).statistics for i in range(2)]
+assert [(s.min, s.max) for s in statistics] == [(-150, 149), ("", "k" * 39)]
+
 assert pq.read_table("none.parquet").shape == (0, 1) and duckdb.sql("from 'none.parquet'").fetchall() == []
 assert pq.read_metadata("long.parquet").num_row_groups == 3
 assert pq.read_table("long.parquet").to_pydict() == {"id": [*range(250000)], "few": [i % 7 for i in range(250000)]}

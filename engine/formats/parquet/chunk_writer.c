@@ -1,54 +1,43 @@
 /* Tries a dictionary first. Statistics then come from the dictionary if there is one, and last the
  * entries are cut into pages at the starts of rows. The field ids are those of parquet.thrift. */
-#include "engine/formats/parquet/chunk_writer.h"
+#include "engine/formats/parquet/chunk_encoder.h"
 
 #include "engine/formats/parquet/integers.h"
 
 #include <isa-l/crc.h>
 #include <snappy-c.h>
-#include <xxhash.h>
 
-enum {
-    PAGE_ENTRIES = 32768,
-    PAGE_BYTES = 1 << 20,
-    DICTIONARY_ENTRIES = 32767,
-    DICTIONARY_BYTES = 1 << 20,
-};
+enum { PAGE_ENTRIES = 32768, PAGE_BYTES = 1 << 20 };
 
-OutputLeaf output_leaf(const char *name, Type type, Range range)
+static OutputLeaf leaf_of_type(const char *name, Type type, Range range)
 {
-    OutputLeaf leaf = {name, type, type_depth(type), PARQUET_INT64, sizeof(int64_t)};
-    while (leaf.type.kind == TYPE_ARRAY)
-        leaf.type = type_element(leaf.type);
-    TypeKind kind = leaf.type.kind;
-    bool is_narrow = !leaf.depth && range.min > -power_of_ten(18) && range.max < power_of_ten(18);
-    if (kind == TYPE_BOOLEAN)
-        return (OutputLeaf){name, leaf.type, leaf.depth, PARQUET_BOOLEAN, 1};
-    if (kind == TYPE_DATE || kind == TYPE_NULL)
-        return (OutputLeaf){name, leaf.type, leaf.depth, PARQUET_INT32, sizeof(int32_t)};
-    if (kind == TYPE_DECIMAL && !is_narrow)
-        return (OutputLeaf){name, leaf.type, leaf.depth, PARQUET_FIXED_BYTES, sizeof(Int128)};
-    if (kind == TYPE_INTERVAL || type_is_string(leaf.type))
-        return (OutputLeaf){name, leaf.type, leaf.depth, PARQUET_BYTE_ARRAY, 0};
-    leaf.physical = kind == TYPE_DOUBLE ? PARQUET_DOUBLE : PARQUET_INT64;
-    return leaf;
+    int depth = type_depth(type);
+    while (type.kind == TYPE_ARRAY)
+        type = type_element(type);
+    bool is_narrow = !depth && range.min > -power_of_ten(18) && range.max < power_of_ten(18);
+    if (type.kind == TYPE_BOOLEAN)
+        return (OutputLeaf){name, type, depth, PARQUET_BOOLEAN, .width = 1};
+    if (type.kind == TYPE_DATE || type.kind == TYPE_NULL)
+        return (OutputLeaf){name, type, depth, PARQUET_INT32, .width = sizeof(int32_t)};
+    if (type.kind == TYPE_DECIMAL && !is_narrow)
+        return (OutputLeaf){name, type, depth, PARQUET_FIXED_BYTES, .width = sizeof(Int128)};
+    if (type.kind == TYPE_INTERVAL || type_is_string(type))
+        return (OutputLeaf){name, type, depth, PARQUET_BYTE_ARRAY, .width = 0};
+    return (OutputLeaf){name, type, depth,
+                        type.kind == TYPE_DOUBLE ? PARQUET_DOUBLE : PARQUET_INT64,
+                        .width = sizeof(int64_t)};
 }
 
-typedef struct {
-    const OutputLeaf *leaf;
-    Text levels, values;
-    int64_t value_count;
-    Buffer dictionary; /* in PLAIN; empty if the chunk has none */
-    Buffer codes;      /* a uint32_t for each value */
-    Buffer page, numbers;
-    Buffer *out;
-    ChunkSummary *summary;
-} ChunkEncoder;
-
-/* With the length that leads a byte array. */
-static size_t plain_size(const OutputLeaf *leaf, const char *value)
+OutputLeaf output_leaf(const char *name, const PhysicalType *ptype)
 {
-    return leaf->width ? (size_t)leaf->width : sizeof(uint32_t) + load_u32(value);
+    OutputLeaf leaf = leaf_of_type(name, ptype->type, ptype->range);
+    bool is_listed = ptype->dictionary
+                         ? ptype->dictionary->size <= DICTIONARY_BYTES
+                         : leaf.physical == PARQUET_INT32 || leaf.physical == PARQUET_INT64;
+    if (is_listed && leaf.depth == 0 && ptype_is_integer(ptype) && ptype->width <= 8 &&
+        ptype->range.min <= ptype->range.max && range_size(ptype->range) <= DICTIONARY_ENTRIES)
+        leaf.domain = ptype;
+    return leaf;
 }
 
 static bool has_value(const OutputLeaf *leaf, char levels)
@@ -56,65 +45,9 @@ static bool has_value(const OutputLeaf *leaf, char levels)
     return (levels & 15) == 2 * leaf->depth + 1;
 }
 
-/* ---- The dictionary. */
-
-typedef struct {
-    uint32_t hash;
-    uint32_t code; /* plus 1; 0 in an empty slot */
-    uint32_t offset;
-} DictionarySlot;
-
 static unsigned code_width(const ChunkEncoder *encoder)
 {
     return g_bit_storage((gulong)encoder->summary->distinct - 1);
-}
-
-/* Gives each value a code, by open addressing. Returns how many are distinct, or 0 as soon as the
- * dictionary passes `most` entries or its room. */
-static uint32_t find_codes(ChunkEncoder *encoder, DictionarySlot *slots, uint32_t mask,
-                           uint32_t most)
-{
-    Buffer *dictionary = &encoder->dictionary;
-    uint32_t *codes = (uint32_t *)encoder->codes.bytes, count = 0;
-    const char *value = encoder->values.bytes;
-    for (int64_t i = 0; i < encoder->value_count; i++) {
-        size_t size = plain_size(encoder->leaf, value);
-        uint32_t hash = (uint32_t)XXH3_64bits(value, size), at = hash & mask;
-        while (slots[at].code &&
-               (slots[at].hash != hash || size > dictionary->length - slots[at].offset ||
-                memcmp(dictionary->bytes + slots[at].offset, value, size) != 0))
-            at = (at + 1) & mask;
-        if (!slots[at].code) {
-            if (count == most || size > dictionary->capacity - dictionary->length)
-                return 0;
-            slots[at] = (DictionarySlot){hash, ++count, (uint32_t)dictionary->length};
-            memcpy(dictionary->bytes + dictionary->length, value, size);
-            dictionary->length += size;
-        }
-        codes[i] = slots[at].code - 1;
-        value += size;
-    }
-    return count;
-}
-
-/* A dictionary pays if each value comes twice, on average. */
-static bool try_dictionary(ChunkEncoder *encoder, GError **error)
-{
-    uint32_t most = (uint32_t)MIN(encoder->value_count / 2, DICTIONARY_ENTRIES);
-    if (most == 0 || encoder->leaf->physical == PARQUET_BOOLEAN)
-        return true;
-    size_t slot_count = (size_t)2 << g_bit_storage(most);
-    g_auto(Buffer) slots = {.account = encoder->out->account};
-    if (!buffer_extend(&slots, slot_count * sizeof(DictionarySlot), error) ||
-        !buffer_reserve(&encoder->codes, (size_t)encoder->value_count * sizeof(uint32_t), error) ||
-        !buffer_reserve(&encoder->dictionary,
-                        (size_t)MIN(encoder->values.length / 2, DICTIONARY_BYTES), error))
-        return false;
-    encoder->summary->distinct =
-        find_codes(encoder, (DictionarySlot *)slots.bytes, (uint32_t)slot_count - 1, most);
-    if (encoder->summary->distinct == 0)
-        buffer_release(&encoder->dictionary);
-    return true;
 }
 
 /* ---- Statistics. */
@@ -127,7 +60,7 @@ static double load_double(const char *at)
 }
 
 /* In the order that the specification gives the leaf's type. */
-static bool is_less(const OutputLeaf *leaf, const char *a, const char *b)
+G_ALWAYS_INLINE static inline bool is_less(const OutputLeaf *leaf, const char *a, const char *b)
 {
     int order;
     switch (leaf->physical) {
@@ -142,6 +75,8 @@ static bool is_less(const OutputLeaf *leaf, const char *a, const char *b)
     case PARQUET_FIXED_BYTES:
         return *a != *b ? (int8_t)*a < (int8_t)*b : memcmp(a, b, (size_t)leaf->width) < 0;
     default:
+        if (load_u32(a) && load_u32(b) && a[4] != b[4])
+            return (uint8_t)a[4] < (uint8_t)b[4];
         order = memcmp(a + 4, b + 4, MIN(load_u32(a), load_u32(b)));
         return order ? order < 0 : load_u32(a) < load_u32(b);
     }
@@ -228,10 +163,27 @@ static char *put_numbers(Buffer *page, size_t prefix_size, const uint32_t *numbe
     return prefix;
 }
 
+/* Whether each entry is a row, and has a value. */
+static bool is_dense(const ChunkEncoder *encoder)
+{
+    return encoder->leaf->depth == 0 && encoder->value_count == encoder->levels.length;
+}
+
+/* The definition levels of such entries. */
+static bool put_one_run(Buffer *page, size_t count, GError **error)
+{
+    uint8_t bytes[16], *run = bytes + sizeof(uint32_t), *end = varint_put(run, count << 1);
+    *end++ = 1;
+    memcpy(bytes, &(uint32_t){(uint32_t)(end - run)}, sizeof(uint32_t));
+    return buffer_append(page, bytes, (size_t)(end - bytes), error);
+}
+
 /* `shift` picks the repetition or the definition levels. */
 static bool put_levels(ChunkEncoder *encoder, Text levels, int shift, int highest, GError **error)
 {
     size_t count = (size_t)levels.length, before = encoder->page.length;
+    if (is_dense(encoder))
+        return put_one_run(&encoder->page, count, error);
     if (!buffer_reserve(&encoder->numbers, count * sizeof(uint32_t), error))
         return false;
     uint32_t *numbers = (uint32_t *)encoder->numbers.bytes;
@@ -276,16 +228,22 @@ static PageRange next_range(const ChunkEncoder *encoder, PageRange last)
                        last.first_value + last.value_count,
                        0};
     const char *level = range.levels.bytes, *end = encoder->levels.bytes + encoder->levels.length;
+    bool has_codes = encoder->dictionary.length; /* which need no `values` */
+    if (is_dense(encoder) && (leaf->width || has_codes)) {
+        range.value_count = range.levels.length = MIN(end - level, PAGE_ENTRIES);
+        range.values.length = has_codes ? 0 : range.value_count * leaf->width;
+        return range;
+    }
     for (; level < end; level++) {
         bool is_full =
             level - range.levels.bytes >= PAGE_ENTRIES || range.values.length >= PAGE_BYTES;
         if (is_full && *level >> 4 == 0)
             break;
-        if (has_value(leaf, *level)) {
+        bool present = has_value(leaf, *level);
+        range.value_count += present;
+        if (!has_codes && present)
             range.values.length +=
                 (int64_t)plain_size(leaf, range.values.bytes + range.values.length);
-            range.value_count++;
-        }
     }
     range.levels.length = level - range.levels.bytes;
     return range;
@@ -316,18 +274,20 @@ bool chunk_write(const OutputLeaf *leaf, Text levels, Text values, Buffer *out,
                  ChunkSummary *summary, GError **error)
 {
     Buffer empty = {.account = out->account};
-    ChunkEncoder encoder = {leaf, levels, values, 0, empty, empty, empty, empty, out, summary};
-    for (int64_t i = 0; i < levels.length; i++)
-        encoder.value_count += has_value(leaf, levels.bytes[i]);
-    *summary = (ChunkSummary){.entries = levels.length,
-                              .nulls = levels.length - encoder.value_count,
-                              .text_bytes =
-                                  values.length - encoder.value_count * (int64_t)sizeof(uint32_t)};
-    bool written = try_dictionary(&encoder, error) && write_pages(&encoder, error);
+    ChunkEncoder encoder = {leaf,  levels, values, 0,   empty,  empty,
+                            empty, empty,  empty,  out, summary};
+    int64_t width = leaf->domain ? (int64_t)sizeof(DomainIndex) : leaf->width;
+    int64_t count = width ? values.length / width : 0;
+    for (int64_t i = 0; !width && i < levels.length; i++)
+        count += has_value(leaf, levels.bytes[i]);
+    encoder.value_count = count;
+    *summary = (ChunkSummary){.entries = levels.length, .nulls = levels.length - count};
+    bool written = chunk_try_dictionary(&encoder, error) && write_pages(&encoder, error);
     if (written)
         find_bounds(&encoder);
     buffer_release(&encoder.dictionary);
     buffer_release(&encoder.codes);
+    buffer_release(&encoder.expanded);
     buffer_release(&encoder.page);
     buffer_release(&encoder.numbers);
     return written;

@@ -4,6 +4,7 @@
 
 #include "engine/base/buffer.h"
 #include "engine/formats/parquet/format.h"
+#include "engine/types/physical_type.h"
 
 /* A column of a result. Every level is optional, so an entry at depth d that is NULL has the
  * definition level 2d, an empty array there has 2d + 1, and a value has 2 * depth + 1. */
@@ -13,10 +14,16 @@ typedef struct {
     int depth; /* of the arrays around them */
     ParquetType physical;
     int width; /* of a value in PLAIN, a boolean taking a byte; 0 for PARQUET_BYTE_ARRAY */
+    /* If not NULL, the column has few possible values or codes. Each is then passed as a
+     * DomainIndex, which counts from the start of this type's range, and its dictionary needs no
+     * hashing. */
+    const PhysicalType *domain;
 } OutputLeaf;
 
-/* `range` holds the column's values, if it is exact. */
-OutputLeaf output_leaf(const char *name, Type type, Range range);
+typedef uint16_t DomainIndex;
+
+/* The arguments must outlive the leaf. */
+OutputLeaf output_leaf(const char *name, const PhysicalType *ptype);
 
 static inline uint8_t levels_pack(int repetition, int definition)
 {
@@ -42,7 +49,9 @@ typedef struct {
     ChunkBound min, max;
 } ChunkSummary;
 
-/* `levels` has a byte from levels_pack for each entry, and `values` are in PLAIN. Appends to `out`.
- */
+enum { PLAIN_PADDING = 32 };
+
+/* `levels` has a byte from levels_pack for each entry. `values` are in PLAIN, unless the leaf
+ * has a domain, and PLAIN_PADDING bytes after them can be read. Appends to `out`. */
 bool chunk_write(const OutputLeaf *leaf, Text levels, Text values, Buffer *out,
                  ChunkSummary *summary, GError **error);

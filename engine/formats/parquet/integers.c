@@ -98,7 +98,17 @@ static uint8_t *write_packed(const uint32_t *values, size_t count, unsigned widt
     out = varint_put(out, groups << 1 | 1);
     uint64_t pending = 0;
     unsigned bits = 0;
-    for (size_t i = 0; i < groups * GROUP; i++) {
+    size_t i = 0;
+    for (; width <= 16 && i + GROUP <= count;
+         i += GROUP, out += width) { /* two words hold a group */
+        uint64_t halves[2] = {0};
+#pragma GCC unroll 8
+        for (unsigned at = 0; at < GROUP; at++)
+            halves[at / 4] |= (uint64_t)values[i + at] << at % 4 * width;
+        UInt128 group = (UInt128)halves[1] << 4 * width | halves[0];
+        memcpy(out, &group, sizeof group);
+    }
+    for (; i < groups * GROUP; i++) {
         pending |= (uint64_t)(i < count ? values[i] : 0) << bits;
         bits += width;
         memcpy(out, &pending, sizeof pending);
@@ -115,6 +125,12 @@ uint8_t *rle_write(const uint32_t *values, size_t count, unsigned width, uint8_t
     enum { SHORTEST_RUN = 2 * GROUP };
     size_t written = 0;
     for (size_t at = 0; at < count;) {
+        if (at + SHORTEST_RUN < count &&
+            ((values[at] ^ values[at + SHORTEST_RUN - 1]) | (values[at] ^ values[at + GROUP]) |
+             (values[at] ^ values[at + GROUP / 2]) | (values[at] ^ values[at + 1]))) {
+            at += GROUP; /* one branch, and seldom mispredicted */
+            continue;
+        }
         size_t run = 1;
         while (at + run < count && values[at + run] == values[at])
             run++;

@@ -60,10 +60,8 @@ static bool start(Writer *writer, GError **error G_GNUC_UNUSED)
     for (size_t i = 0; i < count; i++)
         g_ptr_array_add(parquet->names, g_strdup(writer->spec.names[i]));
     names_make_unique(parquet->names);
-    for (size_t i = 0; i < count; i++) {
-        const PhysicalType *ptype = &writer->spec.fields[i].ptype;
-        parquet->leaves[i] = output_leaf(parquet->names->pdata[i], ptype->type, ptype->range);
-    }
+    for (size_t i = 0; i < count; i++)
+        parquet->leaves[i] = output_leaf(parquet->names->pdata[i], &writer->spec.fields[i].ptype);
     return true;
 }
 

@@ -1,5 +1,5 @@
-/* A column of scalars has one level for each row, so one pass writes both its parts. A column of
- * arrays takes a pass for each. */
+/* A column of scalars has one level for each row, so one pass writes both its parts. The common
+ * types have loops of their own. A column of arrays takes a pass for each part. */
 #include "engine/formats/write/parquet_batch.h"
 
 #include "engine/types/array.h"
@@ -91,15 +91,96 @@ typedef struct {
     const Field *field;
 } ColumnRows;
 
+/* For integers of `width` bytes, or doubles. It takes `origin` off each, writes a whole word for
+ * each row, and passes the bytes of the values. Returns where they end. */
+G_ALWAYS_INLINE static inline char *copy_numbers(ColumnRows column, int width, bool is_real,
+                                                 uint64_t origin, size_t plain_width, char *levels,
+                                                 char *out)
+{
+    const uint8_t *at = column.rows + column.field->offset;
+    for (int64_t row = 0; row < column.count; row++, at += column.row_size) {
+        int64_t value = (int64_t)ptype_load(at, width);
+        bool present = is_real ? (value & INT64_MAX) <= INT64_C(0x7ff0000000000000) /* no NaN */
+                               : value != ptype_null(width);
+        levels[row] = (char)levels_pack(0, present);
+        memcpy(out, &(uint64_t){(uint64_t)value - origin}, sizeof value); /* little-endian */
+        out += present ? plain_width : 0;
+    }
+    return out;
+}
+
+static bool put_numbers(const Shredder *shredder, ColumnRows column, size_t levels_at)
+{
+    const PhysicalType *domain = shredder->leaf->domain;
+    size_t plain_width = domain ? sizeof(DomainIndex) : (size_t)shredder->leaf->width;
+    uint64_t origin = domain ? (uint64_t)domain->range.min : 0;
+    char *out = reserve(shredder, (size_t)column.count * plain_width + sizeof(int64_t));
+    if (!out)
+        return false;
+    char *levels = shredder->buffer->bytes + levels_at;
+    int width = column.field->ptype.width;
+    out = shredder->leaf->physical == PARQUET_DOUBLE
+              ? copy_numbers(column, 8, true, origin, plain_width, levels, out)
+          : width == 1 ? copy_numbers(column, 1, false, origin, plain_width, levels, out)
+          : width == 2 ? copy_numbers(column, 2, false, origin, plain_width, levels, out)
+          : width == 4 ? copy_numbers(column, 4, false, origin, plain_width, levels, out)
+                       : copy_numbers(column, 8, false, origin, plain_width, levels, out);
+    shredder->buffer->length = (size_t)(out - shredder->buffer->bytes);
+    return true;
+}
+
+/* NULL has a negative length. */
+G_ALWAYS_INLINE static inline Text text_at(const uint8_t *at, const Dictionary *dictionary,
+                                           int width)
+{
+    const TextField *field = (const TextField *)at;
+    if (!dictionary)
+        return (Text){(const char *)((uintptr_t)at + field->distance), field->length};
+    int64_t code = (int64_t)ptype_load(at, width);
+    return code < 0 ? (Text){"", -1} : text_block_get(dictionary->block, code);
+}
+
+static bool put_texts(const Shredder *shredder, ColumnRows column, size_t levels_at)
+{
+    const Dictionary *dictionary = column.field->ptype.dictionary;
+    const uint8_t *first = column.rows + column.field->offset;
+    int width = column.field->ptype.width;
+    size_t size = 0;
+    for (int64_t row = 0; row < column.count; row++) {
+        Text text = text_at(first + row * column.row_size, dictionary, width);
+        size += sizeof(uint32_t) + (size_t)MAX(text.length, 0);
+    }
+    char *out = reserve(shredder, size);
+    if (!out)
+        return false;
+    char *levels = shredder->buffer->bytes + levels_at;
+    for (int64_t row = 0; row < column.count; row++) {
+        Text text = text_at(first + row * column.row_size, dictionary, width);
+        levels[row] = (char)levels_pack(0, text.length >= 0);
+        if (text.length < 0)
+            continue;
+        out = mempcpy(out, &(uint32_t){(uint32_t)text.length}, sizeof(uint32_t));
+        out = text.length ? mempcpy(out, text.bytes, (size_t)text.length) : out;
+    }
+    shredder->buffer->length = (size_t)(out - shredder->buffer->bytes);
+    return true;
+}
+
 /* These two set `*values_at` to where in the buffer the levels end. */
 
 static bool put_scalars(const Shredder *shredder, ColumnRows column, size_t *values_at)
 {
     WriterBuffer *buffer = shredder->buffer;
+    const OutputLeaf *leaf = shredder->leaf;
     size_t level = buffer->length;
     if (!reserve(shredder, (size_t)column.count))
         return false;
     *values_at = buffer->length += (size_t)column.count;
+    if (leaf->domain || (leaf->width && leaf->width <= 8 && column.field->ptype.width <= 8 &&
+                         leaf->type.kind != TYPE_NULL))
+        return put_numbers(shredder, column, level);
+    if (type_is_string(leaf->type))
+        return put_texts(shredder, column, level);
     for (int64_t row = 0; row < column.count; row++) {
         Value value = field_read(column.field, column.rows + row * column.row_size);
         buffer->bytes[level++] = (char)levels_pack(0, !value.null);
@@ -158,7 +239,7 @@ bool column_batches_gather(const Buffer *batches, int part, Buffer *out, GError 
         size += batch->offsets[part + 1] - batch->offsets[part];
         at += batch->size;
     }
-    bool gathered = buffer_reserve(out, size, error);
+    bool gathered = buffer_reserve(out, size + PLAIN_PADDING, error);
     for (size_t at = 0; gathered && at < batches->length;) {
         const ColumnBatch *batch = (const ColumnBatch *)(batches->bytes + at);
         gathered = buffer_append(out, (const char *)batch + batch->offsets[part],

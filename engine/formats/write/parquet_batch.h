@@ -16,5 +16,5 @@ typedef struct {
 /* Appends one batch. */
 bool column_batch_write(const Writer *writer, const OutputLeaf *leaves, const uint8_t *rows,
                         int64_t count, int row_size, WriterBuffer *buffer, GError **error);
-/* Joins part number `part`, as `offsets` counts them, of all the batches. */
+/* Joins part number `part`, as `offsets` counts them, of all the batches, with PLAIN_PADDING. */
 bool column_batches_gather(const Buffer *batches, int part, Buffer *out, GError **error);
