@@ -254,6 +254,18 @@ static bool load_dictionary(GroupTask *task, int column, LeafCursor *cursor)
     return loaded;
 }
 
+/* Few writers state how many values are distinct, but a dictionary that has them all tells. */
+static int64_t count_distinct(GroupTask *task, const LayoutNode *leaf)
+{
+    const ChunkMetadata *chunk = &task->chunks[leaf->first_leaf];
+    PageHeader header;
+    if (chunk->distinct > 0 || chunk->coding != CODED_ALL || task->parquet->file.fd < 0 ||
+        scalar_type(&leaf->scalar).kind != TYPE_TEXT ||
+        !page_read_header(&task->pages, &chunk->location, chunk->location.begin, &header, NULL))
+        return chunk->distinct;
+    return header.kind == PAGE_DICTIONARY ? header.entries : 0;
+}
+
 /* Returns the copy of the layout that is in the reference. */
 static const LayoutNode *build_reference(GroupTask *task, const LayoutNode *root, GError **error)
 {
@@ -340,8 +352,9 @@ static bool emit_column(GroupTask *task, int column, int rows, const RowGroupSin
     cursor_init(&cursor, &task->pages, root, &chunk->location, task->slice);
     if (root->kind == LAYOUT_SCALAR) {
         statistics_find_bounds(chunk, &root->scalar, &task->scratch, &deferred);
-        deferred.distinct = chunk->distinct > 0
-                                ? (int)MIN(chunk->distinct, rows)
+        int64_t distinct = count_distinct(task, root);
+        deferred.distinct = distinct > 0
+                                ? (int)MIN(distinct, rows)
                                 : (int)(task->parquet->distinct_shares[column] * (float)rows);
     }
     /* The first slice brings the dictionary for all. */

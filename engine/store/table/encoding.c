@@ -1,6 +1,7 @@
 /* Decides which columns get a large dictionary, and when, and turns their chunks into codes. */
 #include "engine/store/table/encoding.h"
 
+#include "engine/store/segment/sketch.h"
 #include "engine/store/table/stored_table.h"
 #include "mem/pages.h"
 
@@ -9,6 +10,7 @@
 enum {
     MIN_ROWS = 64 << 10,
     MAX_DISTINCT_PERCENT = 60,
+    MAX_SAMPLED_PERCENT = 95, /* of a sample, in which values have had less chance to repeat */
     /* Each append makes a new version, so a table that grows must show that this one will last. */
     USES_OF_A_GROWING_TABLE = 8,
     MAX_TRIES = 2,
@@ -25,6 +27,7 @@ typedef struct {
 typedef struct {
     int twin; /* its index among the table's columns; 0 if the column is to stay plain */
     atomic_int uses, tries;
+    _Atomic int64_t distinct; /* an estimate; 0 until a column with none to trust is counted */
     atomic_uint last_query;
     _Atomic EncodingState state;
     Encoding encoding;
@@ -45,6 +48,7 @@ typedef struct {
     ColumnEncoding *own;
     Job *job;
     Interner *interner;
+    Sketch sketch;
 } EncodingBuild;
 
 static bool map(Encodings *encodings, Mapping *mapping, size_t size, GError **error)
@@ -88,11 +92,18 @@ size_t encodings_size(const Encodings *encodings)
     return encodings ? encodings->size : 0;
 }
 
-static bool repeats(const Table *table, const TableColumn *column)
+static bool repeats(const Table *table, int64_t distinct)
+{
+    return distinct * 100 <= table->row_count * MAX_DISTINCT_PERCENT;
+}
+
+/* The statistics of a deferred file may be far too high, so its values are counted when a query
+ * wants their codes. */
+static bool may_be_encoded(const Table *table, const TableColumn *column)
 {
     return column->ptype.type.kind == TYPE_TEXT && !column->ptype.dictionary &&
            table->row_count >= MIN_ROWS && column->distinct > 0 &&
-           column->distinct * 100 <= table->row_count * MAX_DISTINCT_PERCENT;
+           (table->is_deferred || repeats(table, column->distinct));
 }
 
 static void *with_room(Arena *arena, const void *items, int count, int more, size_t size)
@@ -105,9 +116,13 @@ void table_allow_encodings(StoredTable *table, MemManager *memory, _Atomic int64
     int count = table->table.column_count, twins = 0;
     Encodings *encodings = g_malloc0(sizeof *encodings + (size_t)count * sizeof(ColumnEncoding));
     *encodings = (Encodings){memory, room, .count = count};
-    for (int i = 0; i < count; i++)
-        if (repeats(&table->table, &table->columns[i]))
+    for (int i = 0; i < count; i++) {
+        const TableColumn *column = &table->columns[i];
+        if (may_be_encoded(&table->table, column))
             encodings->columns[i].twin = count + twins++;
+        if (repeats(&table->table, column->distinct))
+            encodings->columns[i].distinct = column->distinct;
+    }
     if (!twins) {
         g_free(encodings);
         return;
@@ -182,17 +197,50 @@ static bool lay_out_chunks(const EncodingBuild *build, GError **error)
     return true;
 }
 
-/* Whether the dictionary is likely to fit, by the column's mean length. */
-static bool may_fit(const StoredTable *stored, int index)
+static bool sketch_chunk(void *context, int64_t fragment, int worker G_GNUC_UNUSED, GError **error)
+{
+    EncodingBuild *build = context;
+    const Table *table = &build->table->table;
+    PoolPin pin;
+    if (!chunk_pin_privately(table, build->column, (int)fragment, build->job, &pin, error))
+        return false;
+    for (int row = 0; row < table->fragment_rows[fragment]; row++) {
+        Text text = text_block_get(pin.data, row);
+        sketch_add(&build->sketch, XXH3_64bits(text.bytes, (size_t)text.length));
+    }
+    chunk_unpin(table, &pin);
+    return true;
+}
+
+/* Takes all values to differ if nearly all do in the first eighth of the table. */
+static bool count_distinct(EncodingBuild *build, GError **error)
+{
+    const Table *table = &build->table->table;
+    int sampled = (table->fragment_count + 7) / 8;
+    int64_t rows = 0;
+    for (int fragment = 0; fragment < sampled; fragment++)
+        rows += table->fragment_rows[fragment];
+    if (!job_parallel(build->job, sampled, sketch_chunk, build, error))
+        return false;
+    bool is_unique = sketch_estimate(&build->sketch) * 100 > rows * MAX_SAMPLED_PERCENT;
+    if (!is_unique && !job_parallel(build->job, table->fragment_count, sketch_chunk, build, error))
+        return false;
+    build->own->distinct = is_unique ? table->row_count : sketch_estimate(&build->sketch);
+    return true;
+}
+
+/* Whether the dictionary is likely to pay, and to fit, by the column's mean length. */
+static bool is_promising(const StoredTable *stored, int index)
 {
     const Table *table = &stored->table;
     const TableColumn *column = &table->columns[index];
+    int64_t distinct = stored->encodings->columns[index].distinct;
     double bytes = 0;
     for (int fragment = 0; fragment < table->fragment_count; fragment++)
         bytes += (double)chunk_size(table, index, fragment);
-    bytes *= (double)column->distinct / (double)MAX(table->row_count - column->null_count, 1);
-    return bytes + (double)table->row_count * sizeof(int32_t) <
-           (double)MIN(*stored->encodings->room, INT32_MAX);
+    bytes *= (double)distinct / (double)MAX(table->row_count - column->null_count, 1);
+    return repeats(table, distinct) && bytes + (double)table->row_count * sizeof(int32_t) <
+                                           (double)MIN(*stored->encodings->room, INT32_MAX);
 }
 
 static bool build_encoding(EncodingBuild *build, GError **error)
@@ -201,10 +249,11 @@ static bool build_encoding(EncodingBuild *build, GError **error)
     ColumnEncoding *own = build->own;
     int fragments = table->table.fragment_count;
     const TableColumn *column = &table->columns[build->column];
-    if (!may_fit(table, build->column) || !lay_out_chunks(build, error))
+    if ((!own->distinct && !count_distinct(build, error)) || !is_promising(table, build->column) ||
+        !lay_out_chunks(build, error))
         return false;
     g_autoptr(Interner) interner = build->interner =
-        interner_new(build->job, column->distinct, (size_t)MAX(*table->encodings->room, 0), error);
+        interner_new(build->job, own->distinct, (size_t)MAX(*table->encodings->room, 0), error);
     if (!interner || !job_parallel(build->job, fragments, intern_chunk, build, error) ||
         !map(table->encodings, &own->codebook, interner_codebook_size(interner), error) ||
         !interner_finish(interner, own->codebook.bytes, &own->encoding.codebook, error) ||
@@ -242,7 +291,7 @@ EncodingUrgency table_want_encoding(const Table *table, const TableColumn *colum
     ColumnEncoding *own = find(table, column);
     if (!own || !stored->was_reopened || own->state == ENCODING_READY || own->tries >= MAX_TRIES ||
         (table->grows && ++own->uses < USES_OF_A_GROWING_TABLE) ||
-        (own->state == ENCODING_ABSENT && !may_fit(stored, (int)(column - table->columns))))
+        (own->state == ENCODING_ABSENT && !is_promising(stored, (int)(column - table->columns))))
         return ENCODE_NEEDLESS;
     return atomic_exchange(&own->last_query, query_hash) == query_hash ? ENCODE_NOW : ENCODE_LATER;
 }
@@ -267,7 +316,7 @@ bool table_encode(const Table *table, const TableColumn *column, Job *job, GErro
     ColumnEncoding *own = find(table, column);
     if (!take_turn(own, job))
         return job_continues(job, error);
-    EncodingBuild build = {stored, (int)(column - table->columns), own, job, NULL};
+    EncodingBuild build = {stored, (int)(column - table->columns), own, .job = job};
     g_autoptr(GError) failure = NULL;
     bool built = own->tries < MAX_TRIES && build_encoding(&build, &failure);
     own->tries += failure != NULL;

@@ -52,6 +52,16 @@ agrees() {
     agrees "select count(*) from visits v join tags t on v.page is not distinct from t.page"
 }
 
+@test "a Parquet file need not say that its text repeats" {
+    query 'select id, page from visits' --format parquet > "$SCRATCH/visits.parquet"
+    rm "$DATA/visits.csv"
+    mv "$SCRATCH/visits.parquet" "$DATA"
+    mount_data
+    ask_twice
+    has_dictionary
+    agrees "select page, count(*), sum(id) from visits where page like '%=19_' group by 1 order by 1"
+}
+
 @test "a device reads the codes and the dictionary" {
     mount_data -o engine.device=emulated
     ask_twice
