@@ -3,33 +3,7 @@
 #include "engine/types/parse.h"
 #include "engine/types/value_print.h"
 
-enum {
-    TAG_END = 0x00,
-    TAG_DOUBLE = 0x01,
-    TAG_TEXT = 0x02,
-    TAG_ARRAY = 0x03,
-    TAG_MINUS_ONE = 0x7F,
-    TAG_ZERO = 0x80,
-    TAG_NULL = 0xFF,
-    TEXT_LAST_BYTE = 0xFF,
-};
-
 #define SIGN_BIT (UINT64_C(1) << 63)
-
-static inline void put_big_endian(ByteSink *sink, int tag, UInt128 bits, int count)
-{
-    uint64_t word = __builtin_bswap64((uint64_t)bits << (-8 * count & 63));
-    if (count <= (int)sizeof word && sink->room - sink->length > (int64_t)sizeof word) {
-        char *out = sink->bytes + sink->length;
-        sink->length += 1 + count;
-        *out = (char)tag;
-        memcpy(out + 1, &word, sizeof word);
-        return;
-    }
-    sink_put_byte(sink, tag);
-    while (count-- > 0)
-        sink_put_byte(sink, (uint8_t)(bits >> 8 * count));
-}
 
 static UInt128 get_big_endian(Text item, UInt128 fill)
 {
@@ -40,37 +14,42 @@ static UInt128 get_big_endian(Text item, UInt128 fill)
 
 void array_put_exact(ByteSink *sink, Int128 value)
 {
+    if (value == (int64_t)value && sink->room - sink->length >= ARRAY_ITEM_ROOM) {
+        sink->length =
+            array_write_integer(sink->bytes + sink->length, (int64_t)value) - sink->bytes;
+        return;
+    }
     Int128 rest = value < 0 ? ~value : value;
     uint64_t high = (uint64_t)(rest >> 64), low = (uint64_t)rest;
     int count = high ? 16 - __builtin_clzll(high) / 8 : low ? 8 - __builtin_clzll(low) / 8 : 0;
-    put_big_endian(sink, value < 0 ? TAG_MINUS_ONE - count : TAG_ZERO + count, (UInt128)value,
-                   count);
+    sink_put_byte(sink, value < 0 ? ARRAY_TAG_MINUS_ONE - count : ARRAY_TAG_ZERO + count);
+    while (count-- > 0)
+        sink_put_byte(sink, (uint8_t)((UInt128)value >> 8 * count));
 }
 
 void array_put_double(ByteSink *sink, double value)
 {
-    uint64_t bits = 0; /* minus zero equals zero, so it gets the same bytes */
-    if (value != 0)
-        memcpy(&bits, &value, sizeof bits);
-    put_big_endian(sink, TAG_DOUBLE, bits & SIGN_BIT ? ~bits : bits | SIGN_BIT, sizeof bits);
+    char item[1 + sizeof value];
+    array_write_double(item, value);
+    sink_put(sink, (Text){item, sizeof item});
 }
 
 void array_open_element(ByteSink *sink, Type element)
 {
-    sink_put_byte(sink, element.kind == TYPE_ARRAY ? TAG_ARRAY : TAG_TEXT);
+    sink_put_byte(sink, element.kind == TYPE_ARRAY ? ARRAY_TAG_ARRAY : ARRAY_TAG_TEXT);
 }
 
 void array_close_element(ByteSink *sink, Type element)
 {
-    sink_put_byte(sink, TAG_END);
+    sink_put_byte(sink, ARRAY_TAG_END);
     if (element.kind != TYPE_ARRAY)
-        sink_put_byte(sink, TEXT_LAST_BYTE);
+        sink_put_byte(sink, ARRAY_TEXT_LAST_BYTE);
 }
 
 void array_put(ByteSink *sink, Type element, Value value)
 {
     if (value.null) {
-        sink_put_byte(sink, TAG_NULL);
+        sink_put_byte(sink, ARRAY_TAG_NULL);
     } else if (type_is_string(element)) {
         array_open_element(sink, element);
         sink_put(sink, value.as.text);
@@ -82,24 +61,38 @@ void array_put(ByteSink *sink, Type element, Value value)
     }
 }
 
+static const char *nested_end(const char *at, const char *end);
+
+static inline const char *text_end(const char *at, const char *end)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    for (int words = 0; words < 2 && end - at >= 8; words++, at += 8) { /* most are short */
+        uint64_t word;
+        memcpy(&word, at, sizeof word);
+        uint64_t last = (~word - ones) & word & ones << 7;
+        if (last)
+            return at + __builtin_ctzll(last) / 8 + 1;
+    }
+    return (const char *)memchr(at, ARRAY_TEXT_LAST_BYTE, (size_t)(end - at)) + 1;
+}
+
 /* `end` only bounds the search; every item is complete. */
-static const char *item_end(const char *at, const char *end)
+static inline const char *item_end(const char *at, const char *end)
 {
     int tag = (uint8_t)*at++;
-    switch (tag) {
-    case TAG_NULL:
-        return at;
-    case TAG_DOUBLE:
-        return at + sizeof(double);
-    case TAG_TEXT:
-        return (const char *)memchr(at, TEXT_LAST_BYTE, (size_t)(end - at)) + 1;
-    case TAG_ARRAY:
-        while (*at != TAG_END)
-            at = item_end(at, end);
-        return at + 1;
-    default:
-        return at + (tag >= TAG_ZERO ? tag - TAG_ZERO : TAG_MINUS_ONE - tag);
-    }
+    if (tag > ARRAY_TAG_ARRAY && tag != ARRAY_TAG_NULL)
+        return at + (tag >= ARRAY_TAG_ZERO ? tag - ARRAY_TAG_ZERO : ARRAY_TAG_MINUS_ONE - tag);
+    return tag == ARRAY_TAG_DOUBLE  ? at + sizeof(double)
+           : tag == ARRAY_TAG_TEXT  ? text_end(at, end)
+           : tag == ARRAY_TAG_ARRAY ? nested_end(at, end)
+                                    : at;
+}
+
+static const char *nested_end(const char *at, const char *end)
+{
+    while (*at != ARRAY_TAG_END)
+        at = item_end(at, end);
+    return at + 1;
 }
 
 bool array_next(Text *rest, Text *item)
@@ -114,15 +107,15 @@ bool array_next(Text *rest, Text *item)
 Value array_item_value(Text item)
 {
     int tag = (uint8_t)item.bytes[0];
-    Value value = {.null = tag == TAG_NULL};
-    if (tag == TAG_TEXT || tag == TAG_ARRAY) {
-        value.as.text = (Text){item.bytes + 1, item.length - (tag == TAG_TEXT ? 3 : 2)};
-    } else if (tag == TAG_DOUBLE) {
+    Value value = {.null = tag == ARRAY_TAG_NULL};
+    if (tag == ARRAY_TAG_TEXT || tag == ARRAY_TAG_ARRAY) {
+        value.as.text = (Text){item.bytes + 1, item.length - (tag == ARRAY_TAG_TEXT ? 3 : 2)};
+    } else if (tag == ARRAY_TAG_DOUBLE) {
         uint64_t bits = (uint64_t)get_big_endian(item, 0);
         bits = bits & SIGN_BIT ? bits ^ SIGN_BIT : ~bits;
         memcpy(&value.as.real, &bits, sizeof bits);
     } else if (!value.null) {
-        value.as.exact = (Int128)get_big_endian(item, tag < TAG_ZERO ? ~(UInt128)0 : 0);
+        value.as.exact = (Int128)get_big_endian(item, tag < ARRAY_TAG_ZERO ? ~(UInt128)0 : 0);
     }
     return value;
 }
@@ -130,8 +123,8 @@ Value array_item_value(Text item)
 int64_t array_length(Text array)
 {
     int64_t count = 0;
-    ARRAY_ITEMS (item, array)
-        count++;
+    for (const char *at = array.bytes; at - array.bytes < array.length; count++)
+        at = item_end(at, array.bytes + array.length);
     return count;
 }
 

@@ -18,6 +18,17 @@
 
 #include "engine/types/sink.h"
 
+enum {
+    ARRAY_TAG_END = 0x00,
+    ARRAY_TAG_DOUBLE = 0x01,
+    ARRAY_TAG_TEXT = 0x02,
+    ARRAY_TAG_ARRAY = 0x03,
+    ARRAY_TAG_MINUS_ONE = 0x7F,
+    ARRAY_TAG_ZERO = 0x80,
+    ARRAY_TAG_NULL = 0xFF,
+    ARRAY_TEXT_LAST_BYTE = 0xFF,
+};
+
 #define ARRAY_NULL_ITEM ((Text){"\xFF", 1})
 
 /* Room for any item, not counting the bytes of a text, a json value or a nested array. */
@@ -28,6 +39,29 @@ void array_put(ByteSink *sink, Type element, Value value);
 /* The same for a number that is not NULL, in loops that have looked at the type. */
 void array_put_exact(ByteSink *sink, Int128 value);
 void array_put_double(ByteSink *sink, double value);
+
+/* For tight loops that have made ARRAY_ITEM_ROOM. They return where the item ends. */
+
+static inline char *array_write_integer(char *out, int64_t value)
+{
+    uint64_t sign = (uint64_t)(value >> 63), rest = (uint64_t)value ^ sign;
+    unsigned count = (unsigned)(70 - __builtin_clzll(rest << 1 | 1)) / 8;
+    uint64_t word = __builtin_bswap64((uint64_t)value << (-8 * count & 63));
+    *out = (char)((ARRAY_TAG_ZERO + count) ^ sign);
+    memcpy(out + 1, &word, sizeof word);
+    return out + 1 + count;
+}
+
+/* Minus zero equals zero, so it gets the same bytes. */
+static inline char *array_write_double(char *out, double value)
+{
+    int64_t bits;
+    memcpy(&bits, &(double){value + 0.0}, sizeof bits);
+    uint64_t word = __builtin_bswap64((uint64_t)(bits ^ (bits >> 63 | INT64_MIN)));
+    *out = ARRAY_TAG_DOUBLE;
+    memcpy(out + 1, &word, sizeof word);
+    return out + 1 + sizeof word;
+}
 
 /* For an element that is written piece by piece: its bytes go between these two calls. */
 void array_open_element(ByteSink *sink, Type element);

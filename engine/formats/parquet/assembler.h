@@ -14,6 +14,7 @@ typedef struct {
     LeafCursor cursor;
     LeafBatch batch;
     int entry, value; /* the next, in the batch */
+    int64_t batches;  /* read so far */
 } LeafStream;
 
 typedef struct {
@@ -39,6 +40,7 @@ static inline bool refill(Assembler *assembler, LeafStream *leaf)
     if (leaf->entry < leaf->batch.count)
         return true;
     leaf->entry = leaf->value = 0;
+    leaf->batches++;
     return cursor_read(&leaf->cursor, FETCH_BATCH_ROWS, &leaf->batch, assembler->error);
 }
 

@@ -5,6 +5,7 @@
 #include "engine/base/vector.h"
 #include "engine/types/charconv.h"
 
+#include <float.h>
 #include <math.h>
 
 typedef double Reals __attribute__((vector_size(VECTOR_BYTES)));
@@ -51,45 +52,58 @@ VECTOR_INLINE Reals shortest_decimals(Floats floats, Lanes *found)
 {
     static const double STEPS[] = {1e8, 1e4, 1e2, 1e1};
     const double rounder = 0x1p52;
-    Reals exact = __builtin_convertvector(floats, Reals), best = exact;
+    Reals exact = __builtin_convertvector(floats, Reals);
     Lanes sign = (Lanes)exact & INT64_MIN;
     Reals magnitude = (Reals)((Lanes)exact ^ sign), power = (Reals){0} + 1;
 #pragma GCC unroll 4
     for (size_t i = 0; i < sizeof STEPS / sizeof *STEPS; i++)
         power = choose((Lanes)(magnitude * power * STEPS[i] < 1e6), power * STEPS[i], power);
-    *found = (Lanes)(magnitude == 0) | ~(Lanes)(magnitude < INFINITY);
+    /* A decimal reads back as the float if it is within half a unit of the last place. Below a
+     * power of two the unit is half as large, and a tie goes to the even float. */
+    Lanes fraction = (Lanes)magnitude & ((INT64_C(1) << 52) - 1);
+    Reals above = (Reals)((Lanes)magnitude ^ fraction) * 0x1p-24 + DBL_MIN * 4; /* no denormal */
+    above = (Reals)((Lanes)above + (~fraction >> 29 & 1));
+    Reals below = choose(fraction == 0, above / 2, above), digits = magnitude, scale = power;
+    Lanes settled = {0};
 #pragma GCC unroll 4
-    for (int digits = 6; digits <= 9; digits++, power *= 10) {
-        Reals rounded = (magnitude * power + rounder - rounder) / power;
-        Reals back = __builtin_convertvector(__builtin_convertvector(rounded, Floats), Reals);
-        /* Below 2^24, no two whole numbers are the same float. */
-        Lanes fits =
-            (Lanes)(back == magnitude) & (Lanes)(power <= 1e12) & (Lanes)(magnitude < 0x1p24);
-        best = choose(fits & ~*found, (Reals)((Lanes)rounded | sign), best);
-        *found |= fits;
+    for (int count = 6; count <= 9; count++, power *= 10) {
+        Reals scaled = magnitude * power, rounded = scaled + rounder - rounder;
+        Lanes fits = (Lanes)(rounded - scaled < above * power) &
+                     (Lanes)(scaled - rounded < below * power) & ~settled;
+        digits = choose(fits, rounded, digits);
+        scale = choose(fits, power, scale);
+        settled |= fits;
     }
-    return best;
+    /* Below 2^24, no two whole numbers are the same float. */
+    settled &= (Lanes)(scale <= 1e12) & (Lanes)(magnitude < 0x1p24) & (Lanes)(magnitude >= FLT_MIN);
+    *found = settled | (Lanes)(magnitude == 0) | ~(Lanes)(magnitude < INFINITY);
+    return choose(settled, (Reals)((Lanes)(digits / scale) | sign), exact);
+}
+
+VECTOR_INLINE void widen_group(const char *floats, double *out)
+{
+    Floats group;
+    Lanes found;
+    memcpy(&group, floats, sizeof group);
+    lanes_store(out, (Lanes)shortest_decimals(group, &found));
+    for (uint64_t left = lanes_mask(~found); left; left &= left - 1) {
+        float value;
+        memcpy(&value, floats + (size_t)__builtin_ctzll(left) * sizeof value, sizeof value);
+        out[__builtin_ctzll(left)] = print_and_parse(value);
+    }
 }
 
 void SIMD_NAME(floats_widen)(const char *bytes, int width, size_t count, double *out)
 {
-    for (size_t at = 0; at < count; at += LANES) {
+    size_t at = 0;
+    for (; width == sizeof(float) && at + LANES <= count; at += LANES)
+        widen_group(bytes + at * sizeof(float), out + at);
+    for (; at < count; at += LANES) {
         size_t lanes = count - at < LANES ? count - at : LANES;
         float floats[LANES] = {0};
-        if (width == sizeof(float) && lanes == LANES)
-            memcpy(floats, bytes + at * sizeof(float), sizeof floats);
-        else
-            load_slowly(bytes + at * (size_t)width, width, lanes, floats);
-        Floats group;
-        Lanes found;
-        memcpy(&group, floats, sizeof group);
-        Reals decimals = shortest_decimals(group, &found);
-        if (lanes == LANES)
-            lanes_store(out + at, (Lanes)decimals);
-        else
-            memcpy(out + at, &decimals, lanes * sizeof *out);
-        for (uint64_t left = lanes_mask(~found); left; left &= left - 1)
-            out[at + (size_t)__builtin_ctzll(left)] =
-                print_and_parse(floats[__builtin_ctzll(left)]);
+        double decimals[LANES];
+        load_slowly(bytes + at * (size_t)width, width, lanes, floats);
+        widen_group((const char *)floats, decimals);
+        memcpy(out + at, decimals, lanes * sizeof *out);
     }
 }

@@ -4,7 +4,7 @@
 #include "engine/types/array.h"
 #include "engine/types/value_print.h"
 
-enum { FLUSH_BYTES = 256 << 10 };
+enum { FLUSH_BYTES = 256 << 10, MAX_BATCH_BYTES = 1 << 20 };
 
 /* ---- Arrays. */
 
@@ -101,6 +101,107 @@ static bool convert_array(Assembler *assembler)
     }
 }
 
+/* ---- Lists that lie within one batch, in one loop over their entries. */
+
+typedef enum { ELEMENTS_INTEGER, ELEMENTS_DOUBLE, ELEMENTS_TEXT } Elements;
+
+G_ALWAYS_INLINE static inline char *write_element(char *out, Elements elements,
+                                                  const ColumnValues *values, uint32_t at)
+{
+    enum { SHORT_COPY = 16 };
+    if (elements == ELEMENTS_INTEGER)
+        return array_write_integer(out, values->values[at]);
+    if (elements == ELEMENTS_DOUBLE) {
+        double real;
+        memcpy(&real, &values->values[at], sizeof real);
+        if (!__builtin_isnan(real))
+            return array_write_double(out, real);
+        *out = (char)ARRAY_TAG_NULL;
+        return out + 1;
+    }
+    Text text = cells_text(values->cells, (int)at);
+    *out++ = ARRAY_TAG_TEXT;
+    memcpy(out, text.bytes, SHORT_COPY); /* both ends are padded */
+    if (text.length > SHORT_COPY)
+        memcpy(out, text.bytes, (size_t)text.length);
+    out += text.length;
+    *out++ = ARRAY_TAG_END;
+    *out++ = (char)ARRAY_TEXT_LAST_BYTE;
+    return out;
+}
+
+/* Takes the entries up to `end`, which are whole rows, and for which there is room. False if their
+ * levels contradict each other. */
+G_ALWAYS_INLINE static inline bool write_lists(Assembler *assembler, Elements elements, int end,
+                                               Cell *cells)
+{
+    LeafStream *leaf = assembler->leaves;
+    const LeafBatch batch = leaf->batch;
+    const ColumnValues values = batch.codes ? leaf->cursor.dictionary : batch.values;
+    const uint32_t empty = assembler->reference.root->defined;
+    const uint32_t present = assembler->reference.root[1].defined;
+    char *const bytes = assembler->rows.bytes, *out = bytes + assembler->rows.length;
+    uint32_t value = (uint32_t)leaf->value, begin = 0;
+    bool is_sound = true;
+    for (int entry = leaf->entry; entry < end; entry++) {
+        uint32_t definition = batch.definitions ? batch.definitions[entry] : present;
+        bool starts = !batch.repetitions[entry], ends = !batch.repetitions[entry + 1];
+        begin = starts ? (uint32_t)(out - bytes) : begin;
+        if (G_LIKELY(definition == present)) {
+            out = write_element(out, elements, &values, batch.codes ? batch.codes[value] : value);
+            value++;
+        } else if (definition > empty) {
+            *out++ = (char)ARRAY_TAG_NULL;
+        } else {
+            is_sound &= starts && ends;
+        }
+        *cells = (Cell){begin, definition < empty ? -1 : (int32_t)(out - bytes - begin)};
+        cells += ends;
+    }
+    assembler->rows.length = (size_t)(out - bytes);
+    leaf->entry = end;
+    leaf->value = (int)value;
+    return is_sound;
+}
+
+static int64_t size_of_texts(const LeafStream *leaf, const ColumnValues *values)
+{
+    const LeafBatch *batch = &leaf->batch;
+    int64_t size = 0;
+    for (int value = leaf->value; value < batch->present; value++)
+        size += values->cells.cells[batch->codes ? batch->codes[value] : (uint32_t)value].length;
+    return size;
+}
+
+/* Adds up to `most` rows, and counts them in `*added`. It leaves the last row of the batch, which
+ * may go on in the next, and any that the general way must take. */
+static bool add_whole_lists(Assembler *assembler, int most, Cell *cells, int *added)
+{
+    LeafStream *leaf = assembler->leaves;
+    const LeafBatch *batch = &leaf->batch;
+    const ColumnValues *values = batch->codes ? &leaf->cursor.dictionary : &batch->values;
+    *added = 0;
+    if (assembler->type.kind != TYPE_ARRAY || !type_equal(assembler->own_type, assembler->type) ||
+        leaf->entry >= batch->count || next_repetition(leaf) || values->wide)
+        return true;
+    int end = leaf->entry, rows = 0;
+    for (int entry = end + 1; entry < batch->count && rows < most; entry++) {
+        rows += !batch->repetitions[entry];
+        end = batch->repetitions[entry] ? end : entry;
+    }
+    int64_t size = (int64_t)(end - leaf->entry) * ARRAY_ITEM_ROOM +
+                   (values->values || rows == 0 ? 0 : size_of_texts(leaf, values));
+    if (rows == 0 || size > MAX_BATCH_BYTES)
+        return true;
+    *added = rows;
+    return make_room(assembler, &assembler->rows, size) &&
+           ((!values->values ? write_lists(assembler, ELEMENTS_TEXT, end, cells)
+             : values->type.kind == TYPE_DOUBLE
+                 ? write_lists(assembler, ELEMENTS_DOUBLE, end, cells)
+                 : write_lists(assembler, ELEMENTS_INTEGER, end, cells)) ||
+            fail_nesting(assembler));
+}
+
 /* ---- Rows. */
 
 static bool assemble_row(Assembler *assembler, Cell *cell)
@@ -127,14 +228,22 @@ static bool assemble_row(Assembler *assembler, Cell *cell)
 static bool assemble_rows(Assembler *assembler, int rows, const ValueSink *sink)
 {
     Cell cells[FETCH_BATCH_ROWS];
+    int64_t tried = -1;
     for (int count; rows > 0; rows -= count) {
         assembler->rows.length = 0;
         if (!make_room(assembler, &assembler->rows, 0))
             return false;
-        for (count = 0; count < MIN(rows, FETCH_BATCH_ROWS) && assembler->rows.length < FLUSH_BYTES;
-             count++) {
-            if (!assemble_row(assembler, &cells[count]))
+        int most = MIN(rows, FETCH_BATCH_ROWS);
+        for (count = 0; count < most && assembler->rows.length < FLUSH_BYTES;) {
+            int added = 0;
+            if (!assemble_row(assembler, &cells[count++]))
                 return false;
+            if (tried != assembler->leaves->batches && count < most &&
+                !add_whole_lists(assembler, most - count, cells + count, &added))
+                return false;
+            /* A batch that is too large for that way is not measured again for each row. */
+            tried = added || count == most ? -1 : assembler->leaves->batches;
+            count += added;
         }
         ColumnValues values = {
             .type = assembler->type,

@@ -84,6 +84,23 @@ RT_DEFINE(rt_array_any)
     return has_null && !result->exact ? RT_NULL : RT_OK;
 }
 
+RT_DEFINE(rt_array_sum)
+{
+    RtStatus status = RT_NULL;
+    result->exact = 0;
+    ARRAY_ITEMS (item, args[0].text) {
+        if (array_item_is_null(item))
+            continue;
+        if (__builtin_add_overflow(result->exact, array_item_value(item).as.exact,
+                                   &result->exact) ||
+            result->exact > DECIMAL_MAX || result->exact < -DECIMAL_MAX)
+            return rt_fail(context, "overflow: the number is out of range for its type",
+                           NO_CULPRIT);
+        status = RT_OK;
+    }
+    return status;
+}
+
 RT_DEFINE(rt_array_zip)
 {
     int count = (int)args[1].exact;

@@ -15,6 +15,7 @@ RtFunc rt_array_length;  /* (array) */
 RtFunc rt_array_reverse; /* (array) */
 RtFunc rt_array_find;    /* (array, item): the first index at which it is, or NULL */
 RtFunc rt_array_any;     /* (array of booleans): their OR */
+RtFunc rt_array_sum;     /* (array of exact numbers); NULLs are left out */
 RtFunc rt_array_zip;     /* (least length, n, n arrays): an array of rows, padded with NULLs */
 RtFunc rt_array_join;    /* (array of texts, separator); NULLs are left out */
 RtFunc rt_array_split;   /* (text, separator); an empty separator splits into characters */

@@ -3,6 +3,8 @@
 #include "engine/sql/functions/nested.h"
 #include "engine/types/print.h"
 
+static const RtFunction *const SUM = RT(rt_array_sum, .can_fail = true, .can_be_null = true);
+
 static Expr *first_of(Site site, Expr *array)
 {
     return array_get(site, array, make_integer(site, 1));
@@ -36,8 +38,10 @@ BUILDER(count)
 
 BUILDER(sum)
 {
-    return combine(site, values_as(site, args.items[0], number_type(site, args.items[0])),
-                   EXPR_ADD);
+    Type type = number_type(site, args.items[0]);
+    return type.kind == TYPE_DOUBLE || type_element(args.items[0]->type).kind == TYPE_NULL
+               ? combine(site, values_as(site, args.items[0], type), EXPR_ADD)
+               : make_call(site, SUM, type, EXPRS(args.items[0]));
 }
 
 BUILDER(product)

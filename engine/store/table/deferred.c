@@ -72,16 +72,6 @@ static bool convert_exact(const Fill *fill, const ColumnValues *values, char *ou
     return true;
 }
 
-static bool convert_reals(const Fill *fill, const ColumnValues *values, double *restrict out)
-{
-    double min = fill->block->real_min, max = fill->block->real_max;
-    int outside = 0;
-    memcpy(out, values->values, (size_t)values->rows * sizeof *out);
-    for (int row = 0; row < values->rows; row++)
-        outside |= (out[row] < min) | (out[row] > max) | (isnan(out[row]) & !fill->may_be_null);
-    return !outside;
-}
-
 static bool convert_to_codes(const Fill *fill, Cells cells, char *out)
 {
     int width = fill->ptype->width;
@@ -100,7 +90,8 @@ static bool convert(const Fill *fill, const ColumnValues *values, char *out)
     if (fill->codebook)
         return convert_to_codes(fill, values->cells, out);
     return values->values && values->type.kind == TYPE_DOUBLE
-               ? convert_reals(fill, values, (double *)out)
+               ? SIMD_AT(simd_best_level(), deferred_copy_reals)(values->values, values->rows,
+                                                                 fill->block, out)
                : convert_exact(fill, values, out);
 }
 
@@ -117,8 +108,9 @@ static bool reserve_text(const Fill *fill, size_t more, GError **error)
 
 static bool append_texts(const Fill *fill, Cells cells, GError **error)
 {
-    size_t bytes = 0, nulls = 0;
+    size_t bytes = 0, nulls = 0, first = cells.count ? cells.cells[0].begin : 0, gaps = 0;
     for (int row = 0; row < cells.count; row++) {
+        gaps |= cells.cells[row].length > 0 ? cells.cells[row].begin ^ (first + bytes) : 0;
         bytes += (size_t)MAX(cells.cells[row].length, 0);
         nulls += cells.cells[row].length < 0;
     }
@@ -128,9 +120,11 @@ static bool append_texts(const Fill *fill, Cells cells, GError **error)
         return false;
     char *chunk = fill->text->bytes;
     uint32_t *ends = (uint32_t *)chunk + fill->row + 1, end = (uint32_t)fill->text->length;
+    if (!gaps && bytes)
+        memcpy(chunk + end, cells.bytes + first, bytes);
     for (int row = 0; row < cells.count; row++) {
         Text text = cells_text(cells, row);
-        for (int64_t done = 0; done < text.length; done += SHORT_COPY)
+        for (int64_t done = 0; gaps && done < text.length; done += SHORT_COPY)
             memcpy(chunk + end + done, text.bytes + done, SHORT_COPY);
         end += (uint32_t)MAX(text.length, 0);
         ends[row] = end | (text.length < 0 ? TEXT_BLOCK_NULL : 0);

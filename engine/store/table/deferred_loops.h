@@ -8,6 +8,10 @@
 SIMD_DECLARE(bool, deferred_narrow,
              (const int64_t *values, int rows, const ColumnBlock *block, int width, char *out));
 
+/* The same for doubles, among which NULL is a NaN. */
+SIMD_DECLARE(bool, deferred_copy_reals,
+             (const int64_t *values, int rows, const ColumnBlock *block, char *out));
+
 /* Stores the entry for each code. `entries` has `count` of `width` bytes, and then some padding. */
 enum { ENTRIES_PADDING = 16 };
 SIMD_DECLARE(void, deferred_gather,

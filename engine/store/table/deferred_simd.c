@@ -43,6 +43,24 @@ bool SIMD_NAME(deferred_narrow)(const int64_t *values, int rows, const ColumnBlo
                         : narrow(values, rows, block, 8, out);
 }
 
+bool SIMD_NAME(deferred_copy_reals)(const int64_t *values, int rows, const ColumnBlock *block,
+                                    char *out)
+{
+    typedef double Reals __attribute__((vector_size(VECTOR_BYTES)));
+    const double min = block->real_min, max = block->real_max;
+    int64_t filler;
+    memcpy(&filler, &min, sizeof filler);
+    memcpy(out, values, (size_t)rows * sizeof *values);
+    Lanes outside = {0}, null = {0};
+    for (int row = 0; row < rows; row += LANES) {
+        Lanes bits = row + LANES <= rows ? lanes_load(values + row)
+                                         : lanes_load_some(values + row, rows - row, filler);
+        outside |= (Lanes)((Reals)bits < min) | (Lanes)((Reals)bits > max);
+        null |= INT64_C(0x7ff0000000000000) - (bits & INT64_MAX);
+    }
+    return !lanes_mask(outside) && (block->nulls_estimated || !lanes_mask(null));
+}
+
 VECTOR_INLINE void gather(const uint32_t *restrict codes, size_t rows, const char *restrict entries,
                           size_t width, char *restrict out)
 {

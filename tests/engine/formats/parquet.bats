@@ -175,6 +175,15 @@ FAULTS
     same "$(query "$sql" -o engine.device=emulated)" "$expected"
 }
 
+@test "lists of each kind of element read back across batches" {
+    local sql="select if(i % 5 > 0, list_transform(range(i % 7), j -> nullif((i - 999) * j * j * j, 0)), null) as whole,
+        list_transform(range(i % 4), j -> nullif(j, 1) / -8::double) as real,
+        list_transform(range(if(i = 70, 5000, i % 3)), j -> repeat('é', nullif(j + i % 30, 4))) as word
+        from generate_series(1, 3000) g(i)"
+    query "$sql" --format parquet > "$DATA/lists.parquet"
+    cmp <(query 'table lists' --format jsonl) <(query "$sql" --format jsonl)
+}
+
 @test "results of every type read back exactly, here and in pyarrow and DuckDB" {
     local sql="select i, i % 3 = 0 as flag, nullif(i % 5, 0) * 1.25 as price, i * 1e30::decimal(38,2) as wide,
         i / 8::double as real, date '2024-01-01' + i % 9 as day, timestamp '1960-01-01' + i * interval '1.5 s' as seen,
@@ -187,5 +196,7 @@ FAULTS
     gives 'select sum(span) from "all" where i = 2' -00:00:02.000002
     query 'select 1 as n where false' --format parquet > "$DATA/none.parquet"
     query 'select id, id % 7 as few from large where id < 250000' --format parquet > "$DATA/long.parquet"
+    query "select if(id % 11 > 0, id % 300 - 150, null) as n, if(id % 7 > 0, repeat('k', id % 40), null) as k,
+        id % 20000 as cycle from large where id < 70000" --format parquet > "$DATA/few.parquet"
     "$QUERYFS_TEST_PYTHON" -B "$ROOT/tests/support/parquet_results.py" "$DATA"
 }
