@@ -1,6 +1,7 @@
 """A queryfs mount on empty storage, used as a shell would use it."""
 
 import contextlib
+import ctypes
 import os
 import re
 import subprocess
@@ -51,8 +52,11 @@ class Mount:
         return float(stats["serial_ms"]) / (float(stats["serial_ms"]) + float(stats["parallel_ms"]))
 
     def cpu_seconds(self):
-        user, system = (self.process / "stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+        """From the daemon's CPU clock, since the ticks in /proc miss a short query."""
+        clock = ctypes.c_int()
+        if error := ctypes.CDLL(None).clock_getcpuclockid(int(self.process.name), ctypes.byref(clock)):
+            raise OSError(error, os.strerror(error))
+        return time.clock_gettime(clock.value)
 
     def peak_mib(self):
         return int(re.search(r"VmHWM:\s+(\d+)", (self.process / "status").read_text())[1]) / 1024
