@@ -191,16 +191,19 @@ bool json_next(JsonIterator *iterator, JsonMember *member)
     return true;
 }
 
-static gunichar read_code_unit(const char *digits)
+/* Four hexadecimal digits, all at once. Only letters have the bit 0x40. */
+static inline gunichar read_code_unit(const char *digits)
 {
-    gunichar unit = 0;
-    for (int i = 0; i < 4; i++)
-        unit = unit << 4 | (gunichar)((digits[i] & 15) + (digits[i] > '9' ? 9 : 0));
-    return unit;
+    uint32_t bytes;
+    memcpy(&bytes, digits, sizeof bytes);
+    bytes = GUINT32_FROM_BE(bytes);
+    uint32_t values = (bytes & 0x0f0f0f0f) + (bytes >> 6 & 0x01010101) * 9;
+    uint32_t pairs = values | values >> 4;
+    return (pairs >> 8 & 0xff00) | (pairs & 0xff);
 }
 
 /* Reads the escape whose backslash is at `*at`. */
-static gunichar read_escape(const char **at)
+G_ALWAYS_INLINE static inline gunichar read_escape(const char **at)
 {
     enum { HIGH_SURROGATE = 0xD800, LOW_SURROGATE = 0xDC00, SURROGATE_BITS = 0x3FF };
     char letter = (*at)[1];
@@ -209,6 +212,8 @@ static gunichar read_escape(const char **at)
         return (gunichar)ESCAPED[strchr(ESCAPES, letter) - ESCAPES];
     gunichar unit = read_code_unit(*at);
     *at += 4;
+    if (G_LIKELY(unit < HIGH_SURROGATE))
+        return unit;
     if ((unit & ~SURROGATE_BITS) == HIGH_SURROGATE && (*at)[0] == '\\' && (*at)[1] == 'u') {
         gunichar low = read_code_unit(*at + 2);
         if ((low & ~SURROGATE_BITS) == LOW_SURROGATE) {
@@ -230,11 +235,21 @@ static inline Text next_piece(const char **at, const char *end, char buffer[stat
     return (Text){begin, *at - begin};
 }
 
+/* Where every letter outside ASCII is escaped, the pieces are too short for memchr and memcpy. */
 void json_unquote(ByteSink *sink, Text string)
 {
+    enum { LONGEST_CHARACTER = 4 };
     char buffer[6];
-    for (const char *at = string.bytes + 1, *end = string.bytes + string.length - 1; at < end;)
-        sink_put(sink, next_piece(&at, end, buffer));
+    ByteSink own = *sink; /* so that it can stay in registers */
+    for (const char *at = string.bytes + 1, *end = string.bytes + string.length - 1; at < end;) {
+        if (*at == '\\' && own.room - own.length >= LONGEST_CHARACTER)
+            own.length += g_unichar_to_utf8(read_escape(&at), own.bytes + own.length);
+        else if (*at != '\\' && at[1] == '\\')
+            sink_put_byte(&own, *at++);
+        else
+            sink_put(&own, next_piece(&at, end, buffer));
+    }
+    sink->length = own.length;
 }
 
 bool json_string_is(Text string, Text text)

@@ -94,12 +94,21 @@ static bool take_sign(Affixes *affixes)
     return affixes->negative = affixes->unusual_sign;
 }
 
+/* More letters than the name of a currency has, which cannot start "infinity". */
+static bool is_long_word(const char *at)
+{
+    return g_ascii_isalpha(at[0]) && g_ascii_isalpha(at[1]) && g_ascii_isalpha(at[2]) &&
+           g_ascii_isalpha(at[3]) && (at[0] | ' ') != 'i';
+}
+
 /* Refuses most text quickly. Only one end can have the name of a currency, and every affix but a
  * minus behind has one of a few bytes. */
 static bool may_have_affixes(Text text)
 {
     char last = text.bytes[text.length - 1];
     if (g_ascii_isalpha(*text.bytes) && g_ascii_isalpha(last))
+        return false;
+    if (text.length >= 4 && is_long_word(text.bytes))
         return false;
     for (const char *at = text.bytes; at < text.bytes + text.length; at++) {
         if (*at == ' ' || *at == '$' || *at == '%' || *at == '(' || (uint8_t)*at >= 0x80)

@@ -42,7 +42,7 @@ static const char *fail_expecting(const JsonRows *rows, const char *at, const ch
 /* Goes on from `at`, the first stop in the string, which is not its closing quote. */
 static const char *read_escaped(const JsonRows *rows, const char *quote, const char *at)
 {
-    for (; *at == '\\'; at = json_next_stop(at)) {
+    for (; *at == '\\'; at = *at == '\\' ? at : json_next_stop(at)) {
         if (!(at = json_skip_escape(at)))
             return fail_expecting(rows, quote, "a known escape after each backslash");
     }

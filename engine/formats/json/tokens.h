@@ -46,8 +46,9 @@ static inline const char *json_skip_escape(const char *backslash)
     const char *at = backslash + 1;
     if (*at != 'u')
         return IS_SHORT[(uint8_t)*at] ? at + 1 : NULL;
-    return g_ascii_isxdigit(at[1]) && g_ascii_isxdigit(at[2]) && g_ascii_isxdigit(at[3]) &&
-                   g_ascii_isxdigit(at[4])
+    const uint8_t *digits = (const uint8_t *)at + 1;
+    return g_ascii_table[digits[0]] & g_ascii_table[digits[1]] & g_ascii_table[digits[2]] &
+                   g_ascii_table[digits[3]] & G_ASCII_XDIGIT
                ? at + 5
                : NULL;
 }

@@ -66,6 +66,11 @@ events() {
     same "$notes" ''
 }
 
+@test "escapes stand for their characters, in runs and alone" {
+    save t.jsonl '{"e":"\\u0041\\u00e9\\u00C9 \\u65e5x\\/yz\\uFFFC\\ud83d\\uDE00\\udc00.\\\\"}\n'
+    gives 'table t' $'AéÉ 日x/yz\xef\xbf\xbc😀\xef\xbf\xbd.\\'
+}
+
 @test "a key with numbers and strings is text with no order, until a setting settles it" {
     save t.jsonl '{"n":9}\n{"n":"N/A"}\n{"n":10}\n'
     local rows
