@@ -21,17 +21,25 @@ typedef struct {
     atomic_bool has_rows;
 } JsonFile;
 
-static size_t find_cut(void *layout, const RowPart *text)
+static RowSurvey survey_part(void *layout, const RowPart *fetched)
 {
-    return json_layout_cut(layout, text);
+    return json_layout_survey(layout, fetched);
+}
+
+static size_t find_cut(void *layout, const RowPart *text, RowSurvey survey)
+{
+    return json_layout_cut(layout, text, survey);
 }
 
 static JsonFile *json_file_new(const SourceFile *source, ByteSource *bytes)
 {
     JsonFile *json = g_new0(JsonFile, 1);
     json->source = source;
-    json->splitter = (RowSplitter){
-        .source = source, .input = bytes, .find_cut = find_cut, .context = &json->layout};
+    json->splitter = (RowSplitter){.source = source,
+                                   .input = bytes,
+                                   .find_cut = find_cut,
+                                   .survey = survey_part,
+                                   .context = &json->layout};
     return json;
 }
 
@@ -39,7 +47,7 @@ static JsonFile *json_file_new(const SourceFile *source, ByteSource *bytes)
 static void sample_names(const JsonFile *json, RowPart *sample, GPtrArray *names)
 {
     if (!sample->is_last || json->source->has_writer) {
-        sample->length = json_layout_cut(&json->layout, sample);
+        sample->length = json_layout_cut(&json->layout, sample, (RowSurvey){0});
         sample->bytes[sample->length] = '\0';
     }
     g_autoptr(KeyTable) table = key_table_new(json->source, NULL);

@@ -101,13 +101,40 @@ bool json_layout_find(const SourceFile *source, const RowPart *sample, Job *job,
     return true;
 }
 
-static size_t cut_array(const JsonLayout *layout, const RowPart *text)
+static JsonCut scan_array(const RowPart *text, size_t from, size_t to, bool between_elements)
+{
+    return SIMD_AT(simd_best_level(), json_cut_array)(
+        (Text){text->bytes + from, (int64_t)(to - from)}, between_elements);
+}
+
+/* Guesses that a quote and a colon end a key, and scans on from there at a depth that it does not
+ * know. */
+RowSurvey json_layout_survey(const JsonLayout *layout, const RowPart *fetched)
+{
+    if (layout->kind == LAYOUT_OBJECTS || fetched->is_last)
+        return (RowSurvey){0};
+    const char *at = fetched->bytes, *end = at + fetched->length;
+    do
+        at = memmem(at + 1, (size_t)(end - at - 1), "\":", 2);
+    while (at && at[-1] == '\\');
+    size_t from = at ? (size_t)(at + 2 - fetched->bytes) : 0;
+    JsonCut found = scan_array(fetched, from, fetched->length, false);
+    return (RowSurvey){from, fetched->length, {found.comma, 0}, .closed = found.closed};
+}
+
+/* A scan up to the survey's start shows whether its comma is one between elements. */
+static size_t cut_array(const JsonLayout *layout, const RowPart *text, RowSurvey survey)
 {
     size_t begin = (size_t)MAX(layout->array.offset - text->position.offset + 1, 0);
     if (begin >= text->length)
         return 0;
-    JsonCut found = SIMD_AT(simd_best_level(), json_cut_array)(
-        (Text){text->bytes + begin, (int64_t)(text->length - begin)});
+    size_t guess = survey.carried + survey.from;
+    if (survey.cut.length && guess >= begin) {
+        JsonCut head = scan_array(text, begin, guess, true);
+        if (!head.end && !head.in_string && head.depth == survey.closed)
+            return guess + survey.cut.length;
+    }
+    JsonCut found = scan_array(text, begin, text->length, true);
     size_t cut = text->is_last && found.end ? found.end : found.comma;
     return cut ? begin + cut : 0;
 }
@@ -128,10 +155,10 @@ static size_t cut_between_lines(const RowPart *text)
     return 0;
 }
 
-size_t json_layout_cut(const JsonLayout *layout, const RowPart *text)
+size_t json_layout_cut(const JsonLayout *layout, const RowPart *text, RowSurvey survey)
 {
     if (layout->kind != LAYOUT_OBJECTS)
-        return cut_array(layout, text);
+        return cut_array(layout, text, survey);
     size_t cut = cut_between_lines(text);
     if (cut && !text->is_last)
         return cut;

@@ -23,15 +23,22 @@ typedef struct {
 bool json_layout_find(const SourceFile *source, const RowPart *sample, Job *job, JsonLayout *layout,
                       GError **error);
 
+/* As a SurveyFunc. */
+RowSurvey json_layout_survey(const JsonLayout *layout, const RowPart *fetched);
 /* As a FindCutFunc. In an array, the cut follows a comma, or in the last part the closing bracket.
  */
-size_t json_layout_cut(const JsonLayout *layout, const RowPart *text);
+size_t json_layout_cut(const JsonLayout *layout, const RowPart *text, RowSurvey survey);
 
-/* Places in the text of an array's elements. Each is just past its byte, or 0 if there is none. */
+/* What a scan of an array's text has found. A place is just past its byte, or 0 if there is none.
+ */
 typedef struct {
-    size_t comma; /* the last between two elements */
-    size_t end;   /* the array's closing bracket */
+    size_t comma;   /* the last on the outermost level that it reached */
+    size_t end;     /* the bracket that it stopped at */
+    int64_t closed; /* the levels that it closed, but did not open */
+    int64_t depth;  /* those that are open where the text ends */
+    bool in_string; /* there */
 } JsonCut;
 
-/* For layout.c. The text starts between two elements, and is followed by CELL_PADDING zeroes. */
-SIMD_DECLARE(JsonCut, json_cut_array, (Text elements));
+/* For layout.c. The text starts outside strings, and CELL_PADDING bytes can be read after it. If it
+ * starts `between_elements`, the scan stops at the array's closing bracket. */
+SIMD_DECLARE(JsonCut, json_cut_array, (Text text, bool between_elements));

@@ -31,7 +31,7 @@ static LogMatcher *matcher_for(const LogFile *log)
     return log->pattern ? log_matcher_new(log->pattern) : NULL;
 }
 
-static size_t find_cut(void *context, const RowPart *text)
+static size_t find_cut(void *context, const RowPart *text, RowSurvey survey G_GNUC_UNUSED)
 {
     const LogFile *log = context;
     g_autoptr(LogMatcher) matcher = matcher_for(log);

@@ -165,7 +165,10 @@ static RowSurvey survey_lines(void *context, const RowPart *fetched)
     /* A CR in the last byte waits for the next part, which may start with its LF. */
     if (splitter->returns_end_lines)
         replace_lone_returns(fetched->bytes, length - !fetched->is_last);
-    return (RowSurvey){.to = length, .cut = {length, count_line_feeds(fetched->bytes, length)}};
+    RowSurvey survey =
+        splitter->survey ? splitter->survey(splitter->context, fetched) : (RowSurvey){0};
+    survey.cut.lines = count_line_feeds(fetched->bytes, length);
+    return survey;
 }
 
 static bool cut_lines(void *context, RowPart *text, RowSurvey survey, RowCut *cut,
@@ -175,7 +178,7 @@ static bool cut_lines(void *context, RowPart *text, RowSurvey survey, RowCut *cu
     if (splitter->returns_end_lines)
         replace_lone_returns(text->bytes, survey.carried);
     bool takes_all = text->is_last && !splitter->source->has_writer;
-    cut->length = takes_all ? text->length : splitter->find_cut(splitter->context, text);
+    cut->length = takes_all ? text->length : splitter->find_cut(splitter->context, text, survey);
     cut->lines = count_line_feeds(text->bytes, survey.carried) + survey.cut.lines -
                  count_line_feeds(text->bytes + cut->length, text->length - cut->length);
     if (text->length)

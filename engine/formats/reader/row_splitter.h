@@ -24,10 +24,6 @@ typedef struct {
     size_t lookahead; /* with a RowCutter: this many of the next bytes come before the zeroes */
 } RowPart;
 
-/* Returns how many bytes at the start of `text` are whole rows; 0 if none is known to be. For the
- * last part it is called only if the file is still being written, and the rest is left out. */
-typedef size_t FindCutFunc(void *context, const RowPart *text);
-
 /* The first `length` bytes of some text, in which `lines` lines end. */
 typedef struct {
     size_t length;
@@ -38,13 +34,20 @@ typedef struct {
 typedef struct {
     size_t from, to; /* the range that it looked at */
     RowCut cut;      /* of that range */
+    int64_t closed;  /* in a format that nests: the levels that it closes, but did not open */
     size_t carried;  /* how many bytes were then put in front of the fetched ones */
 } RowSurvey;
 
+/* Called on many threads at once. */
+typedef RowSurvey SurveyFunc(void *context, const RowPart *fetched);
+
+/* Returns how many bytes at the start of `text` are whole rows; 0 if none is known to be. For the
+ * last part it is called only if the file is still being written, and the rest is left out. */
+typedef size_t FindCutFunc(void *context, const RowPart *text, RowSurvey survey);
+
 /* For a format whose lines do not simply end at each LF, or whose cuts take a scan to find. */
 typedef struct {
-    /* Called on many threads at once. */
-    RowSurvey (*survey)(void *context, const RowPart *fetched);
+    SurveyFunc *survey;
     /* Called in turn. It may change the text's `length` and `is_last`. What follows the cut goes to
      * the next part, if there is one. */
     bool (*cut)(void *context, RowPart *text, RowSurvey survey, RowCut *cut, GError **error);
@@ -56,7 +59,8 @@ typedef struct {
     ByteSource *input;
     const ReadRequest *request;
     FindCutFunc *find_cut;
-    const RowCutter *cutter; /* in place of find_cut */
+    SurveyFunc *survey;      /* for find_cut; may be NULL. It need not count lines. */
+    const RowCutter *cutter; /* in place of those two */
     void *context;
     TextPosition position;  /* of the next part */
     int64_t lines_above;    /* for messages: those that `position` leaves out */
