@@ -5,10 +5,8 @@
 #include "engine/plan/analysis/range_condition.h"
 #include "engine/plan/analysis/rewrite.h"
 
-bool as_of_inequality(Expr *condition, const IdentityMap *columns, Inequality *inequality)
+static bool take_apart(Expr *condition, const IdentityMap *columns, Inequality *inequality)
 {
-    if (condition->kind < EXPR_LESS || condition->kind > EXPR_GREATER_EQUAL)
-        return false;
     Expr **args = condition->args.items;
     int side = property_reads(args[1], columns);
     *inequality = (Inequality){condition, side, args[side], range_direction(condition, side) < 0};
@@ -16,9 +14,19 @@ bool as_of_inequality(Expr *condition, const IdentityMap *columns, Inequality *i
            !property_reads(args[!side], columns);
 }
 
-Expr *as_of_neighbour_meets(Arena *arena, Node *window, Inequality inequality, int64_t distance)
+bool as_of_inequality(Expr *condition, const IdentityMap *columns, Inequality *inequality)
 {
-    Expr *value = inequality.value;
+    return condition->kind >= EXPR_LESS && condition->kind <= EXPR_GREATER_EQUAL &&
+           take_apart(condition, columns, inequality);
+}
+
+bool as_of_exclusion(Expr *condition, const IdentityMap *columns, Inequality *inequality)
+{
+    return condition->kind == EXPR_NOT_EQUAL && take_apart(condition, columns, inequality);
+}
+
+Expr *as_of_neighbour(Arena *arena, Node *window, Expr *value, int64_t distance)
+{
     WindowCall call = {.kind = WINDOW_LEAD,
                        .result = column_new(arena, "neighbour", value->type),
                        .place = value->place};
@@ -26,14 +34,24 @@ Expr *as_of_neighbour_meets(Arena *arena, Node *window, Inequality inequality, i
     ARRAY_PUSH(arena, call.args, expr_integer(arena, distance));
     ARRAY_PUSH(arena, call.args, expr_null(arena, value->type));
     ARRAY_PUSH(arena, window->windows, call);
+    return expr_inherit(expr_column(arena, call.result), value);
+}
+
+Expr *as_of_neighbour_meets(Arena *arena, Node *window, Inequality inequality, int64_t distance)
+{
     return rewrite_with_arg(arena, inequality.comparison, inequality.side,
-                            expr_inherit(expr_column(arena, call.result), value));
+                            as_of_neighbour(arena, window, inequality.value, distance));
+}
+
+Expr *as_of_fails(Arena *arena, Inequality inequality, Expr *value)
+{
+    Expr *meets = rewrite_with_arg(arena, inequality.comparison, inequality.side, value);
+    Expr *either[] = {rewrite_is_null(arena, value), rewrite_not(arena, meets)};
+    return rewrite_connect(arena, EXPR_OR, (ExprList){either, 2});
 }
 
 Expr *as_of_neighbour_fails(Arena *arena, Node *window, Inequality inequality, int64_t distance)
 {
-    Expr *meets = as_of_neighbour_meets(arena, window, inequality, distance);
-    Expr *either[] = {rewrite_is_null(arena, meets->args.items[inequality.side]),
-                      rewrite_not(arena, meets)};
-    return rewrite_connect(arena, EXPR_OR, (ExprList){either, 2});
+    return as_of_fails(arena, inequality,
+                       as_of_neighbour(arena, window, inequality.value, distance));
 }

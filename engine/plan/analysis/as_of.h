@@ -21,10 +21,15 @@ typedef struct {
 /* Whether `condition` is <, <=, > or >=, between an expression of `columns` alone and one that
  * reads none of them. */
 bool as_of_inequality(Expr *condition, const IdentityMap *columns, Inequality *inequality);
+/* The same for <>. */
+bool as_of_exclusion(Expr *condition, const IdentityMap *columns, Inequality *inequality);
+/* True if `value` is NULL, or does not meet the inequality. */
+Expr *as_of_fails(Arena *arena, Inequality inequality, Expr *value);
 
-/* These two add a call to `window`, for the row that is `distance` ahead in its order, or behind if
- * that is negative. The order must put NULL values at the end to which `distance` points. */
+/* These three add a call to `window`, for the row that is `distance` ahead in its order, or behind
+ * if that is negative. The order must put NULL values at the end to which `distance` points. */
 
+Expr *as_of_neighbour(Arena *arena, Node *window, Expr *value, int64_t distance);
 /* The inequality, applied to that row. It is NULL if there is none. */
 Expr *as_of_neighbour_meets(Arena *arena, Node *window, Inequality inequality, int64_t distance);
 /* True if there is no such row, or it does not meet the inequality. */

@@ -9,7 +9,8 @@
  *
  * Preconditions: the LIMIT and its SORT, or the aggregate, stand on a filter with only MAPs
  * between, as pushdown leaves them. The filter relates the rows to outer columns by equalities and
- * inequalities alone. Nothing that the window computes can fail, since it sees all the rows. */
+ * inequalities alone, and under LIMIT 1 perhaps by one <>. Nothing that the window computes can
+ * fail, since it sees all the rows. */
 #include "engine/plan/analysis/as_of.h"
 #include "engine/plan/analysis/range_condition.h"
 #include "engine/plan/passes/pass.h"
@@ -19,6 +20,7 @@ typedef struct {
     Node *filter;
     Node *window; /* over the filter's input, partitioned by the equalities */
     ARRAY(Inequality) inequalities;
+    Inequality exclusion; /* a <>, if its comparison is not NULL */
 } AsOfFilter;
 
 static bool window_can_compute(const AsOfFilter *as_of, const Expr *expr)
@@ -33,7 +35,7 @@ static bool analyse_filter(Arena *arena, Node *filter, AsOfFilter *as_of)
         return false;
     Node *rows = filter->inputs.items[0];
     IdentityMap columns = identity_set(arena, node_columns(arena, rows));
-    *as_of = (AsOfFilter){arena, filter, node_new(arena, NODE_WINDOW, rows, NULL), {0}};
+    *as_of = (AsOfFilter){arena, filter, .window = node_new(arena, NODE_WINDOW, rows, NULL)};
     bool is_correlated = false;
     ARRAY_EACH (condition, filter->conditions) {
         Expr *key, *outer;
@@ -44,6 +46,10 @@ static bool analyse_filter(Arena *arena, Node *filter, AsOfFilter *as_of)
                    !property_can_fail(inequality.value)) {
             ARRAY_PUSH(arena, as_of->inequalities, inequality);
             is_correlated |= !property_is_local(filter, *condition);
+        } else if (!as_of->exclusion.comparison &&
+                   as_of_exclusion(*condition, &columns, &inequality) &&
+                   !property_can_fail(*condition)) {
+            as_of->exclusion = inequality;
         } else if (property_reads(*condition, &columns)) {
             return false;
         }
@@ -83,6 +89,57 @@ static bool find_start(const AsOfFilter *as_of, SortKey first, const Inequality 
     return true;
 }
 
+/* Whether no earlier row meets `inequality`, given its value in the nearest that could. Unless it
+ * decides where the rows start, all earlier rows do. */
+static Expr *none_before(Arena *arena, Inequality inequality, bool is_start, Expr *earlier)
+{
+    return is_start ? as_of_fails(arena, inequality, earlier) : rewrite_is_null(arena, earlier);
+}
+
+/* Keeps the first row with `x <> outer`. Rows with equal x form runs. That row either has none
+ * before it that meets the inequality, or starts a run, and has only the previous run before it,
+ * whose x is the outer one. A second window finds the value that precedes the previous run. */
+static void skip_excluded_run(const AsOfFilter *as_of, Inequality inequality, bool is_start)
+{
+    Arena *arena = as_of->arena;
+    Inequality exclusion = as_of->exclusion;
+    Node *first = as_of->window, *second = node_new(arena, NODE_WINDOW, first, NULL);
+    Expr *has_x = rewrite_not(arena, rewrite_is_null(arena, exclusion.value));
+    first->inputs.items[0] = rewrite_filter(
+        arena, first->inputs.items[0], rewrite_concat(arena, (ExprList){&has_x, 1}, (ExprList){0}));
+    Expr *previous = as_of_neighbour(arena, first, inequality.value, -1);
+    Expr *previous_x = as_of_neighbour(arena, first, exclusion.value, -1);
+    Expr *starts_run = rewrite_compare(arena, EXPR_NOT_EQUAL, previous_x, exclusion.value);
+    WindowCall number = {.kind = WINDOW_ROW_NUMBER,
+                         .result = column_new(arena, "row_number", REWRITE_INTEGER)};
+    ARRAY_PUSH(arena, first->windows, number);
+
+    WindowCall latest = {.kind = WINDOW_AGGREGATE,
+                         .aggregate =
+                             first->order.items[0].descending ? AGGREGATE_MIN : AGGREGATE_MAX,
+                         .end = {BOUND_ROWS, .offset = -1},
+                         .result = column_new(arena, "before_run", previous->type),
+                         .place = previous->place};
+    ARRAY_PUSH(arena, latest.args, rewrite_only_if(arena, starts_run, previous));
+    ARRAY_PUSH(arena, second->windows, latest);
+    ARRAY_PUSH(arena, second->order, (SortKey){.expr = expr_column(arena, number.result)});
+    second->exprs = rewrite_concat(arena, first->exprs, (ExprList){0});
+    Node *map = node_new(arena, NODE_MAP, second, NULL);
+    Column *reach = column_new(arena, "neighbour", previous->type);
+    rewrite_define(arena, map, reach,
+                   EXPR_NEW(arena, EXPR_CASE, previous->type, previous->place, starts_run,
+                            expr_column(arena, latest.result), previous));
+
+    Expr *either[] = {none_before(arena, inequality, is_start, previous),
+                      rewrite_not(arena, rewrite_with_arg(arena, exclusion.comparison,
+                                                          exclusion.side, previous_x))};
+    ExprList *conditions = &as_of->filter->conditions;
+    as_of->filter->inputs.items[0] = map;
+    ARRAY_PUSH(arena, *conditions,
+               none_before(arena, inequality, is_start, expr_column(arena, reach)));
+    ARRAY_PUSH(arena, *conditions, rewrite_connect(arena, EXPR_OR, (ExprList){either, 2}));
+}
+
 static Node *rewrite_limit(Arena *arena, Node *limit)
 {
     Node *sort = limit->inputs.items[0];
@@ -94,7 +151,8 @@ static Node *rewrite_limit(Arena *arena, Node *limit)
     AsOfFilter as_of;
     const Inequality *start;
     if (!analyse_filter(arena, flat->inputs.items[0], &as_of) ||
-        !find_start(&as_of, flat->order.items[0], &start) || (!start && limit->offset))
+        !find_start(&as_of, flat->order.items[0], &start) || (!start && limit->offset) ||
+        (as_of.exclusion.comparison && end > 1))
         return limit;
     ARRAY_EACH (key, flat->order)
         if (!window_can_compute(&as_of, key->expr))
@@ -102,9 +160,12 @@ static Node *rewrite_limit(Arena *arena, Node *limit)
     Node *window = as_of.window;
     window->order = flat->order;
     window->order.items[0].nulls_first = true;
+    if (as_of.exclusion.comparison) {
+        skip_excluded_run(&as_of, start ? *start : as_of.inequalities.items[0], start);
+        return sort;
+    }
     if (!start) {
-        Inequality any = as_of.inequalities.items[0];
-        Expr *earlier = as_of_neighbour_meets(arena, window, any, -end)->args.items[any.side];
+        Expr *earlier = as_of_neighbour(arena, window, as_of.inequalities.items[0].value, -end);
         apply(&as_of, rewrite_is_null(arena, earlier));
         return sort;
     }
@@ -146,7 +207,8 @@ static void rewrite_total(Arena *arena, Node *join, Node **total)
 {
     Node *flat = rewrite_without_maps(arena, *total);
     AsOfFilter as_of;
-    if (!analyse_filter(arena, flat->inputs.items[0], &as_of) || as_of.inequalities.count > 1)
+    if (!analyse_filter(arena, flat->inputs.items[0], &as_of) || as_of.inequalities.count > 1 ||
+        as_of.exclusion.comparison)
         return;
     ARRAY_EACH (call, flat->aggregates)
         if (!has_running_form(&as_of, call))

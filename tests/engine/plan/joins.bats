@@ -62,6 +62,9 @@ select p.id, x.id from p, lateral (select id from r where r.k = p.k and lo <= t 
 select id, (select s from r where lo > t and lo < t + 5 order by lo, id desc limit 1) from p
 select id, (select id from r where r.k = p.k and lo < t order by lo, id limit 1) from p
 select p.id, x.id from p left join lateral (select id from r where r.x < t / 10 order by r.x desc, id limit 2 offset 1) x on true order by 1, 2
+select id, (select id from r where lo <= t and r.k <> p.k order by lo desc, id limit 1) from p
+select id, (select id from r where r.k = p.k and t < lo and p.a % 2 <> r.a % 2 order by lo, id desc limit 1) from p
+select id, (select id from r where lo < t and r.b % 3 <> p.b % 3 order by lo, id limit 1) from p
 select id, (select max(lo) from r where r.k = p.k and lo <= t) from p
 select count(*), sum(r.id) from p join r on p.k = r.k and lo = (select max(lo) from r where r.k = p.k and lo <= t)
 select p.id, n, total from p, lateral (select count(*) as n, sum(b) as total from r where r.s > p.s) x order by 1
