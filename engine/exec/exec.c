@@ -5,6 +5,8 @@
 #include "engine/exec/join/join.h"
 #include "engine/exec/pipeline/reuse.h"
 #include "engine/exec/recursion/recursion.h"
+#include "engine/plan/logical/identity_map.h"
+#include "engine/store/table/decoding.h"
 
 /* Progress is measured in table rows scanned, plus each step's estimated output. */
 static uint64_t scanned_rows(const Step *step)
@@ -106,6 +108,23 @@ static bool exec_steps(Execution *execution, GError **error)
     return true;
 }
 
+/* Tells deferred tables which of their columns several pipelines scan. */
+static void announce_rescans(Arena *arena, const Dag *dag)
+{
+    IdentityMap scanned = {0};
+    ARRAY_EACH (step, dag->steps) {
+        ARRAY_EACH (pipeline, (*step)->pipelines) {
+            const Table *table = (*pipeline)->table;
+            for (int i = 0; table && table->is_deferred && i < (*pipeline)->chunks.count; i++) {
+                const TableColumn *column = (*pipeline)->chunks.items[i];
+                if (identity_get(&scanned, column))
+                    chunks_expect_rescan(table, (int)(column - table->columns));
+                identity_add(arena, &scanned, (void *)column);
+            }
+        }
+    }
+}
+
 bool exec_dag(const ExecRequest *request, GError **error)
 {
     static const JoinHooks JOINS = {joins_prepare, join_blockwise, joins_release};
@@ -121,6 +140,7 @@ bool exec_dag(const ExecRequest *request, GError **error)
                            .views = ARENA_ARRAY(request->arena, StepView, capacity)};
     ARRAY_EACH (step, request->dag->steps)
         result_add(&execution, *step);
+    announce_rescans(request->arena, request->dag);
     bool done = exec_steps(&execution, error);
     ARRAY_EACH (step, execution.steps)
         result_clear(&execution, *step);

@@ -1,6 +1,7 @@
 /* One worker of a run: drives the kernel's stages over a morsel, and supplies the pages, slots and
  * scratch space that they suspend for. */
 #include "engine/exec/pipeline/run.h"
+#include "engine/store/table/decoding.h"
 
 #include <string.h>
 
@@ -220,20 +221,27 @@ static void unpin_chunks(const Run *run, Worker *worker, int count)
         chunk_unpin(run->pipeline->table, &worker->pins[i]);
 }
 
-/* Workers that share a fragment start at different columns, so that they fill its chunks side by
- * side. After a failure too, each pin is held or zeroed. */
+/* Workers that share a fragment start at different columns, and leave to a second round those
+ * that another is filling, so that they fill its chunks side by side. After a failure too, each pin
+ * is held or zeroed. */
 static bool pin_chunks(const Run *run, Worker *worker, const Morsel *morsel, int count,
                        GError **error)
 {
     const Table *table = run->pipeline->table;
     bool is_whole = count && morsel->end - morsel->begin == table->fragment_rows[morsel->fragment];
-    for (int turn = 0; turn < count; turn++) {
+    const void **columns = (const void **)worker->frame.columns;
+    for (int i = 0; i < count; i++)
+        columns[i] = NULL;
+    for (int turn = 0, left = count; left > 0; turn++) {
         int i = (turn + (is_whole ? 0 : worker->index)) % count;
         int column = (int)(run->pipeline->chunks.items[i] - table->columns);
+        if (columns[i] || (turn < count && chunk_is_being_filled(table, column, morsel->fragment)))
+            continue;
         if (!(is_whole ? chunk_pin_once : chunk_pin)(table, column, morsel->fragment,
                                                      run->execution->job, &worker->pins[i], error))
             return false;
-        ((const void **)worker->frame.columns)[i] = worker->pins[i].data;
+        columns[i] = worker->pins[i].data;
+        left--;
     }
     return true;
 }

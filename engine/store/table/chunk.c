@@ -4,6 +4,7 @@
  * The size of deferred text is not known until it is decoded, so such a chunk is built in a buffer
  * that grows, and then copied into the tier. */
 #include "engine/formats/infer/number.h"
+#include "engine/store/table/decoding.h"
 #include "engine/store/table/stored_table.h"
 
 #include <math.h>
@@ -235,7 +236,8 @@ static bool fill_chunk(void *context, void *buffer, GError **error)
                           .chunk = buffer};
     if (ptype_is_plain_text(writer.ptype))
         *(uint32_t *)buffer = writer.text_end = (uint32_t)text_offsets_size(request);
-    bool filled = true;
+    bool *is_filling = &column->chunks[request->fragment].is_filling, filled = true;
+    __atomic_store_n(is_filling, true, __ATOMIC_RELAXED);
     const int64_t *row_groups = &table->first_row_groups[request->fragment];
     for (int64_t row_group = row_groups[0]; filled && row_group < row_groups[1]; row_group++) {
         filled = fill_row_group(&writer, request, row_group, error);
@@ -249,6 +251,7 @@ static bool fill_chunk(void *context, void *buffer, GError **error)
         request->growing->length = writer.text_end + CHUNK_PADDING;
     block_reader_release(&writer.reader);
     buffer_release(&writer.codes);
+    __atomic_store_n(is_filling, false, __ATOMIC_RELAXED);
     return filled;
 }
 
@@ -325,6 +328,18 @@ bool chunk_pin_once(const Table *table, int column, int fragment, Job *job, Pool
                      stored->stored[column].blocks[stored->first_row_groups[fragment]].deferred &&
                      !__atomic_exchange_n(&chunk->was_wanted, true, __ATOMIC_RELAXED);
     return (stays_out ? chunk_pin_privately : chunk_pin)(table, column, fragment, job, pin, error);
+}
+
+void chunks_expect_rescan(const Table *table, int column)
+{
+    for (int fragment = 0; fragment < table->fragment_count; fragment++)
+        __atomic_store_n(&((Chunk *)find_chunk(table, column, fragment))->was_wanted, true,
+                         __ATOMIC_RELAXED);
+}
+
+bool chunk_is_being_filled(const Table *table, int column, int fragment)
+{
+    return __atomic_load_n(&find_chunk(table, column, fragment)->is_filling, __ATOMIC_RELAXED);
 }
 
 bool chunk_measure(const Table *table, int column, int fragment, Job *job, size_t *size,

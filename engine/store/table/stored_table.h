@@ -30,6 +30,7 @@ typedef struct {
     size_t size;
     bool size_estimated;    /* plain text with a deferred block */
     bool was_wanted;        /* see chunk_pin_once; accessed atomically */
+    bool is_filling;        /* see chunk_is_being_filled; likewise */
     uint32_t measured_size; /* of such a chunk, once it has been pinned; accessed atomically */
     int32_t *codes;         /* of a coded twin, which never leave memory: see encoding.h */
 } Chunk;
