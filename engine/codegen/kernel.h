@@ -44,6 +44,7 @@ typedef struct {
     const Pipeline *pipeline; /* one of the step's, or its merge */
     const StepView *views;    /* by step */
     GroupingMethod grouping;
+    const Range *key_ranges;      /* GROUP: for group_domain */
     int64_t work;                 /* estimated tuples, which decide whether to optimise */
     const struct GpuShape *shape; /* for a device, else NULL */
 } KernelSpec;
@@ -101,7 +102,7 @@ bool compiler_device_has(Compiler *compiler, const char *symbol);
 
 /* How many distinct keys a GROUP step can have, by the keys' ranges; 0 if that is too many to
  * index. */
-int64_t group_domain(const Step *step);
+int64_t group_domain(const Step *step, const Range *key_ranges);
 
 /* A group in an array: only its states, each in its narrowest width. They must hold no text. */
 typedef struct {

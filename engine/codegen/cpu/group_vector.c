@@ -111,7 +111,9 @@ void emit_vector_groups(Emitter *e, const StageLoop *stage, Ir passed)
                          MERGE_OWNING);
         return;
     }
-    Loop groups = ir_for(e, ir_i64(e, 0), ir_integer_argument(e, group_domain(step)), ir_i64(e, 1));
+    Loop groups =
+        ir_for(e, ir_i64(e, 0), ir_integer_argument(e, group_domain(step, e->spec->key_ranges)),
+               ir_i64(e, 1));
     e->is_vector = true;
     Ir index = ir_splat(e, ir_resize(e, groups.index, ir_bits(indexes)));
     e->is_vector = false;

@@ -170,7 +170,7 @@ static bool has_large_table(const KernelSpec *spec)
     if (step->top_n.record)
         return step->node->estimated_partitions > CACHED_GROUPS;
     if (step->kind != STEP_GROUP || spec_is_merge(spec) || spec_groups_in_array(spec) ||
-        (spec->grouping == GROUP_BY_INDEX && group_domain(step) <= CACHED_GROUPS))
+        (spec->grouping == GROUP_BY_INDEX && group_domain(step, spec->key_ranges) <= CACHED_GROUPS))
         return false;
     /* A filter's estimate may be far too low, and prefetching costs little if it is right. */
     bool may_be_large = step->node->estimated_rows > CACHED_GROUPS;
@@ -334,7 +334,7 @@ static bool plan_reduction(Planner *planner)
     if (step->kind != STEP_GROUP || !pipeline->table || pipeline->operators.count > 1 ||
         (filter && filter->kind != OPERATOR_FILTER) ||
         (step->keys.count && (spec->grouping != GROUP_IN_ARRAY || !selection_pays() ||
-                              group_domain(step) > MAX_GROUPS)))
+                              group_domain(step, spec->key_ranges) > MAX_GROUPS)))
         return false;
     StagePlan stage = {STAGE_REDUCE, filter, .counts = filter != NULL};
     if (filter)

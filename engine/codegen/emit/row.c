@@ -153,19 +153,19 @@ Ir emit_hash(Emitter *e, PhysicalExprList keys)
 }
 
 /* The number of values that a key can take, counting NULL; 0 if that is too many. */
-static int64_t key_domain(const PhysicalType *ptype)
+static int64_t key_domain(const PhysicalType *ptype, Range range)
 {
     if (!ptype_is_integer(ptype) || ptype_width(ptype->range) > 8)
         return 0;
-    Int128 size = ptype->range.max - ptype->range.min + 1 + ptype->nullable;
+    Int128 size = range.max - range.min + 1 + ptype->nullable;
     return size <= INT32_MAX ? (int64_t)size : 0;
 }
 
-int64_t group_domain(const Step *step)
+int64_t group_domain(const Step *step, const Range *key_ranges)
 {
     int64_t domain = 1;
     ARRAY_EACH (key, step->key_exprs) {
-        domain *= key_domain(&(*key)->ptype);
+        domain *= key_domain(&(*key)->ptype, *key_ranges++);
         if (domain > INT32_MAX)
             return 0;
     }
@@ -189,15 +189,17 @@ Ir emit_group_index(Emitter *e, PhysicalExprList keys)
     Ir index = ir_constant(e, bits, 0);
     ARRAY_EACH (pexpr, keys) {
         const PhysicalType *ptype = &(*pexpr)->ptype;
+        Range range = e->spec->key_ranges[pexpr - keys.items];
+        int64_t domain = key_domain(ptype, range);
         Operand key = emit_expr(e, *pexpr);
         Ir place = ir_resize(e, key.value, bits);
-        if (ptype->range.min != 0)
-            place = ir_op(e, LLVMSub, place, index_argument(e, bits, (int64_t)ptype->range.min));
+        if (range.min != 0 || (*pexpr)->kind == PEXPR_SLOT) /* whose range varies by the query */
+            place = ir_op(e, LLVMSub, place, index_argument(e, bits, (int64_t)range.min));
         if (ptype->nullable)
-            place = ir_select(e, key.null, index_argument(e, bits, key_domain(ptype) - 1), place);
+            place = ir_select(e, key.null, index_argument(e, bits, domain - 1), place);
         if (pexpr != keys.items)
-            place = ir_op(e, LLVMAdd, place,
-                          ir_op(e, LLVMMul, index, index_argument(e, bits, key_domain(ptype))));
+            place =
+                ir_op(e, LLVMAdd, place, ir_op(e, LLVMMul, index, index_argument(e, bits, domain)));
         index = place;
     }
     return index;
@@ -208,13 +210,15 @@ void emit_keys_of_index(Emitter *e, PhysicalExprList keys, Ir index)
     index = ir_resize(e, index, 32);
     for (int i = keys.count - 1; i >= 0; i--) {
         const PhysicalType *ptype = &keys.items[i]->ptype;
-        Ir domain = ir_resize(e, ir_integer_argument(e, key_domain(ptype)), 32), place = index;
+        Range range = e->spec->key_ranges[i];
+        Ir domain = ir_resize(e, ir_integer_argument(e, key_domain(ptype, range)), 32),
+           place = index;
         if (i > 0) {
             index = ir_op(e, LLVMSDiv, place, domain);
             place = ir_op(e, LLVMSub, place, ir_op(e, LLVMMul, index, domain));
         }
         Operand key = {.value = ir_op(e, LLVMAdd, ir_resize(e, place, 64),
-                                      ir_integer_argument(e, (int64_t)ptype->range.min))};
+                                      ir_integer_argument(e, (int64_t)range.min))};
         if (ptype->nullable)
             key.null =
                 ir_compare(e, LLVMIntEQ, place, ir_op(e, LLVMSub, domain, ir_constant(e, 32, 1)));

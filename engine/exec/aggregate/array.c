@@ -91,7 +91,7 @@ static bool choose_windows(ArrayGrouping *grouping)
     Execution *execution = grouping->run.execution;
     const Pipeline *pipeline = grouping->run.pipeline;
     const PhysicalExpr *key = grouping->run.step->key_exprs.items[0];
-    Range all = key->ptype.range;
+    Range all = grouping->run.key_ranges[0];
     int64_t cells_a_key = grouping->cell_count / range_size(all);
     g_autoptr(GArray) morsels = morsels_of(execution, pipeline, INT32_MAX);
     int count = (int)morsels->len;
@@ -134,19 +134,21 @@ static bool cover_arrays(ArrayGrouping *grouping)
     return false;
 }
 
-ArrayGrouping *array_grouping_plan(Execution *execution, const Step *step)
+ArrayGrouping *array_grouping_plan(Execution *execution, const Step *step, const Range *key_ranges)
 {
-    int64_t domain = group_domain(step);
+    int64_t domain = group_domain(step, key_ranges);
     if (!step->keys.count || domain <= 0 || states_hold_text(step->states) ||
         result_of(execution, step)->on_devices)
         return NULL;
     Arena *arena = execution->request.arena;
     ArrayGrouping *grouping = ARENA_NEW(arena, ArrayGrouping);
-    *grouping = (ArrayGrouping){
-        .run = {.execution = execution, .step = step, .pipeline = step->pipelines.items[0]},
-        .cell = group_cell(arena, step),
-        .cell_count = domain,
-        .grant.account = execution->job->account};
+    *grouping = (ArrayGrouping){.run = {.execution = execution,
+                                        .step = step,
+                                        .pipeline = step->pipelines.items[0],
+                                        .key_ranges = key_ranges},
+                                .cell = group_cell(arena, step),
+                                .cell_count = domain,
+                                .grant.account = execution->job->account};
     grouping->unused_cell = arena_alloc(arena, (size_t)grouping->cell.size);
     row_reset_states(grouping->cell.states, grouping->unused_cell);
     bool pays = (may_use_windows(grouping) && choose_windows(grouping)) ||

@@ -9,6 +9,7 @@
  *
  * Keys with few possible values need no hash table: see array.h. */
 #include "engine/exec/aggregate/array.h"
+#include "engine/exec/aggregate/key_ranges.h"
 #include "engine/exec/pipeline/feed.h"
 
 enum {
@@ -89,7 +90,7 @@ static uint8_t *add_only_group(const Step *step, RowSet *rows, PageCursor *curso
 static size_t first_slot_count(const Run *run)
 {
     if (run->grouping == GROUP_BY_INDEX)
-        return (size_t)group_domain(run->step);
+        return (size_t)group_domain(run->step, run->key_ranges);
     double groups = MIN(run->step->node->estimated_rows, (double)run->work / run->worker_count);
     guint bits = g_bit_storage((gulong)(2 * groups));
     return (size_t)1 << CLAMP(bits, FIRST_SLOT_BITS, CACHED_SLOT_BITS);
@@ -241,9 +242,9 @@ static void close_run(Run *run)
     run_close(run);
 }
 
-static bool choose_direct(const Execution *execution, const Step *step, Grouping *grouping)
+static bool choose_direct(const Execution *execution, const Step *step, int64_t domain,
+                          Grouping *grouping)
 {
-    int64_t domain = group_domain(step);
     int workers = job_workers(execution->job);
     /* Slots that are cleared in less time than the scan takes are cheap, however few are used. */
     const Pipeline *pipeline = step->pipelines.items[0];
@@ -261,11 +262,11 @@ static bool choose_direct(const Execution *execution, const Step *step, Grouping
 
 typedef enum { GROUPS_PARTIAL, GROUPS_MERGED, GROUPS_SPILLED } GroupsState;
 
-static bool group_in_tables(Execution *execution, const Step *step, GroupsState *outcome,
-                            GError **error)
+static bool group_in_tables(Execution *execution, const Step *step, const Range *key_ranges,
+                            GroupsState *outcome, GError **error)
 {
     StepResult *result = result_of(execution, step);
-    int64_t domain = group_domain(step);
+    int64_t domain = group_domain(step, key_ranges);
     bool few = step->max_rows <= FEW_GROUPS || (domain && domain <= FEW_GROUPS);
     result_partition(execution, step, few ? 1 : execution->request.budget.partitions);
     Grouping *grouping = grouping_new(execution);
@@ -282,7 +283,9 @@ static bool group_in_tables(Execution *execution, const Step *step, GroupsState 
                  .never_spills = !step->keys.count},
         .context = grouping,
         .partitions = result->part_count,
-        .grouping = choose_direct(execution, step, grouping) ? GROUP_BY_INDEX : GROUP_BY_HASH};
+        .key_ranges = key_ranges,
+        .grouping =
+            choose_direct(execution, step, domain, grouping) ? GROUP_BY_INDEX : GROUP_BY_HASH};
     bool done = run_open(&run, error) && run_source(&run, error);
     int tables = run.made != NULL;
     for (int i = 0; i < run.worker_count; i++)
@@ -368,9 +371,10 @@ bool exec_group(Execution *execution, const Step *step, GError **error)
     StepResult *result = result_of(execution, step);
     int64_t *count = &view_of(execution, step)->row_count;
     GroupsState outcome = GROUPS_PARTIAL;
-    ArrayGrouping *arrays = array_grouping_plan(execution, step);
+    const Range *key_ranges = group_key_ranges(execution, step);
+    ArrayGrouping *arrays = array_grouping_plan(execution, step, key_ranges);
     if (!(arrays ? group_in_arrays(arrays, result, &outcome, error)
-                 : group_in_tables(execution, step, &outcome, error)))
+                 : group_in_tables(execution, step, key_ranges, &outcome, error)))
         return false;
     *count += result->rows.count;
     if (!step->keys.count && !result->parts->count &&

@@ -64,8 +64,8 @@ bool run_open(Run *run, GError **error)
     if (!run->execution->joins->prepare(run, error))
         return false;
     run->work = estimate_work(run->execution, run->pipeline);
-    KernelSpec spec = {request->dag,  run->step, run->pipeline, run->execution->views,
-                       run->grouping, run->work, NULL};
+    KernelSpec spec = {request->dag,  run->step,       run->pipeline, run->execution->views,
+                       run->grouping, run->key_ranges, run->work,     NULL};
     run->kernel =
         run->made ? device_copying_kernel(run)
                   : kernel_for_cpu(request->compiler, request->arena, &spec, request->job, error);

@@ -74,8 +74,9 @@ struct Run {
     const Pipeline *pipeline; /* if run_open cuts it, this becomes the remainder */
     Sink sink;
     void *context;
-    int partitions; /* a power of two; 0 means 1 */
-    GroupingMethod grouping;
+    int partitions;          /* a power of two; 0 means 1 */
+    GroupingMethod grouping; /* these two: see KernelSpec */
+    const Range *key_ranges;
     int64_t morsel_rows; /* at most; 0 for the default */
     int64_t row_limit;   /* only the first so many rows are needed; 0: all */
 

@@ -47,6 +47,13 @@ agrees() {
     agrees ticket "$SMALL,debug.refusals=100"
 }
 
+@test "by a column of a join table, in the range that its filter leaves" {
+    printf '%s\n' gap,year,kind -127,1,b 5,1999,a 6,,a 7,2003,a 127,2000000000,b > "$DATA/years.csv"
+    local from="from sales left join (select * from years where kind = 'a') y using (gap)"
+    same "$(query "select year::text y, side, n from (select year, side, count(*) n $from group by 1, 2) order by 1, 2" -o "$SMALL")" \
+        "$(query "select year::text y, side, count(*) n $from group by 1, 2 order by 1, 2" -o engine.disabled_passes=group_inputs)"
+}
+
 @test "past the hash table, where few keys repeat" {
     local sql='select count(*), sum(n), max(n), sum(length(t)) from
                (select count(*) n, min(i::text) t from range(150000) r(i) group by i * i % 1000000007 % 100003 * 1e0)'
