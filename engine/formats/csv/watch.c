@@ -159,6 +159,21 @@ G_ALWAYS_INLINE static inline void screen_column(Pass *pass, Sign sign, int colu
         screen_fields(pass, sign, FIELDS_BARE, column, begin, end);
 }
 
+/* In a wide table many rows are outliers, and among all their numbers some would pass the screen.
+ */
+static bool may_be_label(const Pass *pass, CsvRow row, int column)
+{
+    if ((uint32_t)column >= row.fields)
+        return false;
+    const CsvRows *rows = pass->rows;
+    Text field = csv_field(&rows->index, rows->bytes, row.first_field + (uint32_t)column);
+    if (field.length == 0 || (g_ascii_isdigit(field.bytes[*field.bytes == '-']) &&
+                              g_ascii_isdigit(field.bytes[field.length - 1])))
+        return false;
+    Text cell = cell_at(rows, row, column);
+    return label_screen_suspects(&pass->watch->labels, cell) && cell_kind(cell) == CELL_WORD;
+}
+
 /* Any cell of prose may start with "all", and a candidate costs a second reading. So a row with a
  * date of its own needs a label that is nothing else. */
 static bool is_labelled_outlier(Pass *pass, int at)
@@ -166,11 +181,8 @@ static bool is_labelled_outlier(Pass *pass, int at)
     const CsvRows *rows = pass->rows;
     const TableShape *shape = &rows->dialect->shape;
     int column = rows->dialect->margin;
-    for (; column < shape->width; column++) {
-        Text cell = cell_at(rows, rows->rows[at], column);
-        if (label_screen_suspects(&pass->watch->labels, cell))
-            break;
-    }
+    while (column < shape->width && !may_be_label(pass, rows->rows[at], column))
+        column++;
     if (column == shape->width)
         return false;
     g_autofree Text *cells = g_new(Text, 2 * (size_t)shape->width);
