@@ -4,6 +4,7 @@
 
 #include "engine/runtime/host/zones.h"
 #include "engine/runtime/text.h"
+#include "engine/types/calendar.h"
 #include "engine/types/zone.h"
 
 /* In a template the field's letter case is the name's: Month, MONTH or month. */
@@ -74,6 +75,44 @@ static bool write_zone(TextWriter *writer, DatePiece piece, const ZonePeriod *pe
     return true;
 }
 
+static inline char *put_two_digits(char *out, uint32_t value)
+{
+    out[0] = (char)('0' + value / 10);
+    out[1] = (char)('0' + value % 10);
+    return out + 2;
+}
+
+/* The fast path of strftime. Writes plain text, %Y, %m, %d, %H, %M and %S, up to any other field.
+ * None of them is over twice as long as it is in the format. */
+static inline void write_plain(TextWriter *writer, Cursor *format, CivilDate civil, uint32_t second)
+{
+    const RtContext *context = writer->context;
+    const char *at = format->at, *end = format->end;
+    int64_t used = context->scratch_used + writer->length;
+    if (2 * (end - at) >= context->scratch_size - used)
+        return;
+    char *begin = context->scratch + used, *out = begin;
+    for (; at < end; at++) {
+        char letter = (char)(*at == '%' && at + 1 < end ? at[1] : 0);
+        if (*at != '%')
+            *out++ = *at;
+        else if (letter == 'Y')
+            out = put_two_digits(put_two_digits(out, (uint32_t)civil.year / 100),
+                                 (uint32_t)civil.year % 100);
+        else if (letter == 'm' || letter == 'd')
+            out = put_two_digits(out, (uint32_t)(letter == 'm' ? civil.month : civil.day));
+        else if (letter == 'H')
+            out = put_two_digits(out, second / 3600);
+        else if (letter == 'M' || letter == 'S')
+            out = put_two_digits(out, (letter == 'M' ? second / 60 : second) % 60);
+        else
+            break;
+        at += letter != 0;
+    }
+    format->at = at;
+    writer->length += out - begin;
+}
+
 /* A TIMESTAMP is written as that instant in UTC would be. */
 static RtStatus write_timestamp(RtContext *context, Datum *result, const Datum *args,
                                 DateDialect dialect, Text zone)
@@ -88,7 +127,12 @@ static RtStatus write_timestamp(RtContext *context, Datum *result, const Datum *
     int64_t time = timestamp_time((int64_t)local.exact);
     TextWriter writer = {context, 0};
     DateFormat format = date_format_open(args[1].text, dialect);
-    for (DatePiece piece; date_format_next(&format, &piece);) {
+    CivilDate civil = date_to_civil(date);
+    for (DatePiece piece;;) {
+        if (dialect == DATE_STRFTIME && cursor_at_end(&format.expansion))
+            write_plain(&writer, &format.rest, civil, (uint32_t)(time / MICROS_PER_SECOND));
+        if (!date_format_next(&format, &piece))
+            break;
         if (piece.field == FIELD_UNKNOWN)
             return rt_fail(context, "the format has a field that is not supported", piece.written);
         if (write_zone(&writer, piece, period, dialect == DATE_TEMPLATE))
