@@ -149,7 +149,7 @@ typedef struct {
 typedef ARRAY(WindowCall) WindowList;
 
 /* Such a rank has a constant DOUBLE as its argument, which is the fraction of a percentile. It is
- * read only by the grouping above, to find the last value up to that percentile's rank. */
+ * read only by aggregates above, to find the last value up to that percentile's rank. */
 static inline bool window_is_for_percentile(const WindowCall *call)
 {
     return call->kind == WINDOW_RANK && call->args.count > 0;

@@ -3,11 +3,12 @@
  *
  * Other aggregates go through both groupings if they can be split (partial_aggregates.h). Calls
  * that cannot share the groupings get their own, over a shared input, and the results are joined on
- * the keys.
+ * the keys. So do percentiles, which a grouping by the arguments would keep from being selected.
  *
  * Preconditions: no correlation is left. */
 #include "engine/plan/passes/partial_aggregates.h"
 #include "engine/plan/passes/pass.h"
+#include "engine/plan/passes/percentiles.h"
 
 static bool have_same_args(const AggregateCall *a, const AggregateCall *b)
 {
@@ -140,6 +141,15 @@ static Node *join_batches(Arena *arena, const Node *aggregate, Batches batches)
     return rewrite_map(arena, result, aggregate->columns, rewrite_as_exprs(arena, keys));
 }
 
+static Node *remove_distinct(const Optimiser *optimiser, Node *node);
+
+static Node *remove_from_tree(const Optimiser *optimiser, Node *node)
+{
+    ARRAY_EACH (input, node->inputs)
+        *input = remove_from_tree(optimiser, *input);
+    return remove_distinct(optimiser, node);
+}
+
 static Node *remove_distinct(const Optimiser *optimiser, Node *node)
 {
     Arena *arena = optimiser->arena;
@@ -151,6 +161,9 @@ static Node *remove_distinct(const Optimiser *optimiser, Node *node)
     }
     if (!has_distinct)
         return node;
+    Node *parts = percentiles_split(arena, node);
+    if (parts)
+        return remove_from_tree(optimiser, parts);
     Batches batches = form_batches(arena, node->aggregates);
     return batches.count == 1 ? group_twice(arena, node) : join_batches(arena, node, batches);
 }

@@ -8,6 +8,8 @@
  * Preconditions: nodes are estimated; the windows serve percentiles alone; no group is only a part
  * of a partition; no call depends on the order of the rows; and if the grouping must be split, that
  * saves clearly more than it costs. */
+#include "engine/plan/passes/percentiles.h"
+
 #include "engine/plan/passes/estimate.h"
 #include "engine/plan/passes/pass.h"
 
@@ -18,7 +20,7 @@ typedef struct {
     AggregateList *calls; /* those that read each window, and then those that read none */
 } Percentiles;
 
-static bool serves_percentiles(const Node *node)
+bool percentiles_is_ranking(const Node *node)
 {
     bool has_fraction = false;
     ARRAY_EACH (call, node->windows) {
@@ -43,7 +45,7 @@ static IdentityMap results_of(Arena *arena, const Node *window)
 
 static void find_windows(Percentiles *plan)
 {
-    for (Node *node = plan->aggregate->inputs.items[0]; serves_percentiles(node);
+    for (Node *node = plan->aggregate->inputs.items[0]; percentiles_is_ranking(node);
          node = node->inputs.items[0]) {
         IdentityMap results = results_of(plan->arena, node);
         ARRAY_EACH (above, plan->windows)
@@ -129,7 +131,6 @@ static Node *select_alone(const Percentiles *plan, int index)
     rewrite_visit(window, use_names, &naming);
     rewrite_visit(aggregate, use_names, &naming);
     window->inputs.items[0] = naming.map;
-    window->is_selection = true;
     aggregate->inputs.items[0] = window;
     /* DISTINCT makes a grouping by the value too, which needs a row of each. */
     ColumnList keys = {naming.map->columns.items, window->exprs.count};
@@ -171,26 +172,50 @@ static Node *join_parts(const Percentiles *plan, NodeList parts, Node *rows)
     return rewrite_map(arena, joined, plan->aggregate->columns, rewrite_as_exprs(arena, keys));
 }
 
-static Node *select_percentiles(const Optimiser *optimiser, Node *node)
+/* The groupings, without their input. None if the percentiles cannot stand alone. */
+static NodeList make_parts(Percentiles *plan)
 {
-    Arena *arena = optimiser->arena;
-    Percentiles plan = {.arena = arena, .aggregate = node};
-    if (node->kind == NODE_AGGREGATE)
-        find_windows(&plan);
-    int count = plan.windows.count;
-    if (count == 0 || !deal_calls(&plan))
-        return node;
+    Arena *arena = plan->arena;
     NodeList parts = {0};
+    if (plan->aggregate->kind == NODE_AGGREGATE)
+        find_windows(plan);
+    int count = plan->windows.count;
+    if (count == 0 || !deal_calls(plan))
+        return parts;
     for (int i = 0; i < count; i++) {
-        ARRAY_PUSH(arena, parts, select_alone(&plan, i));
+        ARRAY_PUSH(arena, parts, select_alone(plan, i));
         if (!parts.items[i])
-            return node;
+            return (NodeList){0};
     }
-    if (plan.calls[count].count) {
-        ARRAY_PUSH(arena, parts, copy_with_calls(arena, node, plan.calls[count]));
+    if (plan->calls[count].count) {
+        ARRAY_PUSH(arena, parts, copy_with_calls(arena, plan->aggregate, plan->calls[count]));
         parts.items[count]->inputs.items[0] = NULL;
     }
-    Node *rows = plan.windows.items[count - 1]->inputs.items[0];
+    return parts;
+}
+
+static Node *rows_of(const Percentiles *plan)
+{
+    return plan->windows.items[plan->windows.count - 1]->inputs.items[0];
+}
+
+Node *percentiles_split(Arena *arena, Node *aggregate)
+{
+    Percentiles plan = {.arena = arena, .aggregate = aggregate};
+    NodeList parts = make_parts(&plan);
+    return parts.count > 1 ? join_parts(&plan, parts, rows_of(&plan)) : NULL;
+}
+
+static Node *select_percentiles(const Optimiser *optimiser, Node *node)
+{
+    Percentiles plan = {.arena = optimiser->arena, .aggregate = node};
+    NodeList parts = make_parts(&plan);
+    if (parts.count == 0)
+        return node;
+    int count = plan.windows.count;
+    for (int i = 0; i < count; i++)
+        parts.items[i]->inputs.items[0]->is_selection = true;
+    Node *rows = rows_of(&plan);
     bool pays = parts.count == 1 ||
                 optimiser_is_worthwhile(optimiser, rows->estimated_rows * count * COST_SORT,
                                         node->estimated_rows * parts.count * 2 * COST_BUILD);

@@ -156,7 +156,7 @@ static Expr *percentile(Aggregation *aggregation, int variant)
         return moving_percentile(aggregation, variant, fraction);
     SortKeyList order = {&key, 1};
     Expr *mark = make_folded(site, cast_to(site, fraction, TYPE(DOUBLE), false));
-    WindowCall ranking = {.kind = WINDOW_RANK, .args = {&mark, !aggregation->window}};
+    WindowCall ranking = {.kind = WINDOW_RANK, .args = {&mark, 1}};
     Expr *rank = aggregation_helper(aggregation, (ExprList){0}, order, ranking);
     Expr *count = over_group(aggregation, AGGREGATE_COUNT, (ExprList){0}, order, key.expr);
     /* The key has the filter in it, so nothing else of a row is read. */
