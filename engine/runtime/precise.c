@@ -18,10 +18,6 @@ typedef union {
 static const double RELATIVE_ERROR = 0x1p-100, ABSOLUTE_ERROR = 0x1p-66;
 static const double MAX_ROUNDED = 1e28, MAX_DECIMAL = 1e38;
 
-/* A sum is kept as two fixed-point integers. These are the coarse units in 1, and the fine units in
- * one coarse unit. */
-static const double COARSE_UNITS = 0x1p24, FINE_UNITS = 0x1p88;
-
 static inline Pair two_sum(double a, double b)
 {
     double sum = a + b, share = sum - a;
@@ -111,12 +107,18 @@ static double binade(double value)
     return (DoubleBits){.bits = (DoubleBits){value}.bits & INT64_C(0x7ff0000000000000)}.real;
 }
 
+/* The bits of `high`, from the size of a packed value. */
+static int64_t split_packed(Int128 size, int64_t *low)
+{
+    int64_t bits = (int64_t)((size + ((Int128)1 << (LOW_BITS - 1))) >> LOW_BITS);
+    *low = (int64_t)(size - ((Int128)bits << LOW_BITS));
+    return bits;
+}
+
 static Pair unpack(Int128 packed)
 {
-    Int128 size = packed < 0 ? -packed : packed;
-    int64_t bits = (int64_t)((size + ((Int128)1 << (LOW_BITS - 1))) >> LOW_BITS);
-    int64_t low = (int64_t)(size - ((Int128)bits << LOW_BITS));
-    double high = (DoubleBits){.bits = bits}.real;
+    int64_t low;
+    double high = (DoubleBits){.bits = split_packed(packed < 0 ? -packed : packed, &low)}.real;
     Pair x = {high, (double)low / LOW_UNITS * binade(high)};
     return packed < 0 ? negated(x) : x;
 }
@@ -195,6 +197,11 @@ RT_DEFINE(rt_precise)
     return give(context, result, recover(args[0].real, 0, 0x1p48, 1e15));
 }
 
+RT_DEFINE(rt_precise_fraction)
+{
+    return give(context, result, recover(args[0].real, 0, MAX_FRACTION_PRODUCT, 1e15));
+}
+
 /* The limits are so low that a value seldom lies that near to such a number by chance. They fall
  * with the digits that have cancelled. */
 RT_DEFINE(rt_precise_near)
@@ -212,8 +219,32 @@ RT_DEFINE(rt_precise_shown)
     return RT_OK;
 }
 
+/* Brings the terms of a ratio to one scale, where they are then exact as doubles. */
+static inline bool short_terms(const Datum *args, int64_t places, int64_t terms[2])
+{
+    const int64_t LIMIT = INT64_C(1) << 53;
+    for (int i = 0; i < 2; i++, args += 2) {
+        if (args->exact <= -LIMIT || args->exact >= LIMIT)
+            return false;
+        terms[i] = (int64_t)args->exact;
+        places += i ? (int64_t)args[1].exact : -(int64_t)args[1].exact;
+    }
+    int64_t term = places < 0 ? terms[1] : terms[0];
+    for (int64_t left = places < 0 ? -places : places; left > 0; left--) {
+        term *= 10;
+        if (term <= -LIMIT || term >= LIMIT)
+            return false;
+    }
+    terms[0] = places < 0 ? terms[0] : term;
+    terms[1] = places < 0 ? term : terms[1];
+    return true;
+}
+
 static Pair ratio(const Datum *args, int64_t places)
 {
+    int64_t terms[2];
+    if (short_terms(args, places, terms))
+        return divide((Pair){(double)terms[0], 0}, (Pair){(double)terms[1], 0});
     return shifted(divide(from_integer(args[0].exact), from_integer(args[2].exact)),
                    (int64_t)(args[3].exact - args[1].exact) + places);
 }
@@ -259,16 +290,29 @@ RT_DEFINE(rt_precise_divide)
                : give(context, result, divide(unpack(args[0].exact), unpack(args[1].exact)));
 }
 
-static RtStatus give_part(RtContext *context, Datum *result, Int128 packed, bool fine)
+/* The packed form is an integer of 114 bits and an exponent, so both parts come by shifts. */
+static inline RtStatus give_part(RtContext *context, Datum *result, Int128 packed, bool fine)
 {
-    Pair x = scaled(unpack(packed), COARSE_UNITS);
-    if (__builtin_fabs(x.high) >= MAX_DECIMAL)
+    enum { FRACTION_BITS = 52, BIAS = 1023, DIGIT_BITS = 113 };
+    const int64_t IMPLICIT_BIT = INT64_C(1) << FRACTION_BITS;
+    int64_t low, bits = split_packed(packed < 0 ? -packed : packed, &low);
+    if ((DoubleBits){.bits = bits}.real >= MAX_DECIMAL / (1 << PRECISE_COARSE_BITS))
         return out_of_range(context);
-    result->exact = take_whole(&x);
-    if (fine) {
-        x = scaled(x, FINE_UNITS);
-        result->exact = take_whole(&x);
+    Int128 high = (bits & (IMPLICIT_BIT - 1)) | IMPLICIT_BIT;
+    UInt128 size = (UInt128)((high << (DIGIT_BITS - FRACTION_BITS)) + low);
+    int shift = (int)(bits >> FRACTION_BITS) - BIAS - DIGIT_BITS + PRECISE_COARSE_BITS +
+                PRECISE_FINE_BITS; /* to fine units */
+    if (shift < 0) {
+        size = shift < -DIGIT_BITS - 1 ? 0 : ((size >> (-shift - 1)) + 1) >> 1;
+        shift = 0;
     }
+    if (fine)
+        size = size << shift & (((UInt128)1 << PRECISE_FINE_BITS) - 1);
+    else if (shift < PRECISE_FINE_BITS)
+        size >>= PRECISE_FINE_BITS - shift;
+    else
+        size <<= shift - PRECISE_FINE_BITS;
+    result->exact = packed < 0 ? -(Int128)size : (Int128)size;
     return RT_OK;
 }
 
@@ -284,6 +328,8 @@ RT_DEFINE(rt_precise_fine)
 
 RT_DEFINE(rt_precise_total)
 {
+    const double COARSE_UNITS = 1 << PRECISE_COARSE_BITS;
+    const double FINE_UNITS = (double)((Int128)1 << PRECISE_FINE_BITS);
     Pair units =
         add(from_integer(args[0].exact), scaled(from_integer(args[1].exact), 1 / FINE_UNITS));
     Pair total = scaled(units, 1 / COARSE_UNITS);

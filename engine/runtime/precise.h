@@ -10,9 +10,16 @@
 
 typedef enum { ROUNDING_NEAREST, ROUNDING_TRUNCATE, ROUNDING_FLOOR, ROUNDING_CEILING } Rounding;
 
-RtFunc rt_precise;         /* (double): the simple fraction or short decimal nearest to it */
-RtFunc rt_precise_ratio;   /* (exact, its scale, exact divisor, its scale) */
-RtFunc rt_precise_nearest; /* (precise): a double */
+/* The arguments of rt_precise_ratio. */
+enum { RATIO_DIVIDEND, RATIO_DIVIDEND_SCALE, RATIO_DIVISOR, RATIO_DIVISOR_SCALE, RATIO_ARGS };
+
+/* Fractions whose terms have a lower product than this have different doubles. */
+#define MAX_FRACTION_PRODUCT 0x1p51
+
+RtFunc rt_precise;          /* (double): the simple fraction or short decimal nearest to it */
+RtFunc rt_precise_ratio;    /* (exact, its scale, exact divisor, its scale) */
+RtFunc rt_precise_fraction; /* (the double of a fraction within MAX_FRACTION_PRODUCT) */
+RtFunc rt_precise_nearest;  /* (precise): a double */
 RtFunc rt_precise_add, rt_precise_subtract, rt_precise_multiply, rt_precise_divide;
 
 /* (a double, the sum of the sizes of its terms): a simple fraction or short decimal that is within
@@ -25,7 +32,9 @@ RtFunc rt_precise_shown;
 RtFunc rt_precise_logarithm;
 RtFunc rt_precise_product; /* (the sum of those, how many factors are negative) */
 
-/* (precise): two integers that can be summed exactly, and the precise number of their two sums. */
+/* (precise): two integers that can be summed exactly, and the precise number of their two sums. The
+ * coarse one has so many bits after the point, and the fine one so many more. */
+enum { PRECISE_COARSE_BITS = 24, PRECISE_FINE_BITS = 88 };
 RtFunc rt_precise_coarse, rt_precise_fine, rt_precise_total;
 
 /* Halves go away from zero. The first two give a DECIMAL of that many places, or of none if they

@@ -136,3 +136,33 @@ Operand emit_to_double(Emitter *e, const PhysicalExpr *pexpr)
         value = ir_op(e, LLVMFDiv, value, ir_real(e, (double)power_of_ten(from->type.scale)));
     return (Operand){.value = value, .null = exact.null};
 }
+
+/* Adding 1.5 * 2^52 rounds a smaller double to an integer, and leaves that in the low bits. Unlike
+ * a conversion, this is defined for the arbitrary value of a NULL. */
+Operand emit_digit(Emitter *e, const PhysicalExpr *pexpr)
+{
+    const double ROUNDER = 0x1.8p52;
+    const int64_t ROUNDER_BITS = INT64_C(0x4338000000000000);
+    PhysicalExpr **args = pexpr->args.items;
+    Operand rest = emit_expr(e, args[0]), inverse = emit_expr(e, args[2]);
+    Ir factor = ir_op(e, LLVMFMul, inverse.value, ir_real(e, (double)args[1]->constant.as.exact));
+    Ir real = ir_op(e, LLVMFMul, integer_to_real(e, ir_resize(e, rest.value, 64)), factor);
+    Ir bits = ir_cast(e, LLVMBitCast, ir_op(e, LLVMFAdd, real, ir_real(e, ROUNDER)), IR_I64);
+    Ir digit = ir_op(e, LLVMSub, bits, ir_i64(e, ROUNDER_BITS));
+    return (Operand){.value = ir_resize(e, digit, emit_bits(e, pexpr->ptype.range)),
+                     .null = ir_either(e, rest.null, inverse.null)};
+}
+
+static Ir wrapping_product(Emitter *e, PhysicalExpr *const factors[2])
+{
+    Ir first = ir_resize(e, emit_expr(e, factors[0]).value, 64);
+    return ir_op(e, LLVMMul, first, ir_resize(e, emit_expr(e, factors[1]).value, 64));
+}
+
+Operand emit_rest(Emitter *e, const PhysicalExpr *pexpr)
+{
+    PhysicalExpr **args = pexpr->args.items;
+    Ir null = emit_expr(e, args[2]).null, shifted = wrapping_product(e, args);
+    Ir rest = ir_op(e, LLVMSub, shifted, wrapping_product(e, args + 2));
+    return (Operand){.value = ir_resize(e, rest, emit_bits(e, pexpr->ptype.range)), .null = null};
+}

@@ -20,6 +20,8 @@ int emit_bits(const Emitter *e, Range range);
 Ir emit_is_infinite(Emitter *e, Ir real);
 Operand emit_arithmetic(Emitter *e, const PhysicalExpr *pexpr);
 Operand emit_to_double(Emitter *e, const PhysicalExpr *pexpr);
+Operand emit_digit(Emitter *e, const PhysicalExpr *pexpr);
+Operand emit_rest(Emitter *e, const PhysicalExpr *pexpr);
 Operand emit_call(Emitter *e, const PhysicalExpr *pexpr);
 Operand emit_loop(Emitter *e, const PhysicalExpr *loop);
 /* Makes `operand` the value of the expression, until ir_forget. */

@@ -319,6 +319,10 @@ static Operand emit_by_kind(Emitter *e, const PhysicalExpr *pexpr)
         return emit_lookup(e, pexpr);
     case PEXPR_TO_DOUBLE:
         return emit_to_double(e, pexpr);
+    case PEXPR_DIGIT:
+        return emit_digit(e, pexpr);
+    case PEXPR_REST:
+        return emit_rest(e, pexpr);
     case PEXPR_ADD ... PEXPR_REMAINDER:
         return emit_arithmetic(e, pexpr);
     case PEXPR_EQUAL ... PEXPR_NOT_DISTINCT:

@@ -35,6 +35,8 @@ static void survey_pexpr(Survey *survey, const PhysicalExpr *pexpr)
     case PEXPR_DECODE:
     case PEXPR_LOOKUP:
     case PEXPR_TO_DOUBLE:
+    case PEXPR_DIGIT:
+    case PEXPR_REST:
     case PEXPR_ADD ... PEXPR_REMAINDER:
     case PEXPR_EQUAL ... PEXPR_CASE:
         break;

@@ -1,6 +1,9 @@
 /* Collects the operands of a rational expression into one numerator and one denominator. */
 #include "engine/plan/analysis/fraction.h"
 
+#include "engine/plan/analysis/bounds.h"
+#include "engine/runtime/precise.h"
+
 #include <math.h>
 
 /* With more operands, the products could pass the range of a double. A sum repeats its denominator,
@@ -95,6 +98,29 @@ static bool as_fraction(Builder *builder, Expr *expr, Fraction *result)
 bool fraction_covers(Arena *arena, Expr *expr)
 {
     return expr->rational && as_fraction(&(Builder){arena, 1}, expr, &(Fraction){0});
+}
+
+/* The greatest size of a term, or of a value on the way to it. */
+static double size_of(const Expr *term)
+{
+    if (!term)
+        return 1;
+    RealRange range = bounds_of_expr(term, NULL, NULL).real;
+    double size = fmax(-range.min, range.max);
+    for (int i = 0; expr_is_arithmetic(term) && i < 2; i++)
+        size = fmax(size, size_of(term->args.items[i]));
+    return size;
+}
+
+bool fraction_is_recoverable(Arena *arena, Expr *expr)
+{
+    Fraction fraction;
+    if (!expr->rational || !expr_is_arithmetic(expr) ||
+        !as_fraction(&(Builder){arena, 1}, expr, &fraction))
+        return false;
+    double top = size_of(shifted(arena, expr->place, fraction.numerator, -fraction.scale));
+    double bottom = size_of(shifted(arena, expr->place, fraction.denominator, fraction.scale));
+    return (top + 1) * bottom < MAX_FRACTION_PRODUCT;
 }
 
 /* Division by zero is reported at the division, where there is one. */

@@ -8,4 +8,7 @@
 Expr *fraction_exact_operand(const Expr *expr);
 /* Whether fraction_rewrite makes all of `expr` one division, or one conversion. */
 bool fraction_covers(Arena *arena, Expr *expr);
+/* Whether, by the columns' ranges, that division has exact terms within MAX_FRACTION_PRODUCT, so
+ * that its double tells which fraction it is. */
+bool fraction_is_recoverable(Arena *arena, Expr *expr);
 Expr *fraction_rewrite(Arena *arena, Expr *expr);

@@ -1,6 +1,7 @@
 /* Builds the expressions and companion columns that carry precise values through a plan. */
 #include "engine/plan/analysis/precise.h"
 
+#include "engine/plan/analysis/exact_fraction.h"
 #include "engine/plan/analysis/fraction.h"
 #include "engine/runtime/precise.h"
 
@@ -9,6 +10,8 @@ static const Type PRECISE = {TYPE_DECIMAL, 0};
 static const RtFunction OF_DOUBLE = RT_FUNCTION(rt_precise),
                         NEAREST = RT_FUNCTION(rt_precise_nearest),
                         RATIO = RT_FUNCTION(rt_precise_ratio, .can_fail = true),
+                        SAFE_RATIO = RT_FUNCTION(rt_precise_ratio),
+                        OF_FRACTION = RT_FUNCTION(rt_precise_fraction),
                         COARSE = RT_FUNCTION(rt_precise_coarse, .can_fail = true),
                         FINE = RT_FUNCTION(rt_precise_fine, .can_fail = true),
                         TOTAL = RT_FUNCTION(rt_precise_total),
@@ -32,11 +35,14 @@ typedef struct {
     bool is_call;
     bool is_nearest;
     Expr *precise; /* NULL until it is asked for */
+    bool is_recoverable;
 } Definition;
 
 static Expr *ratio(Arena *arena, Place place, Expr *dividend, Expr *divisor)
 {
-    return CALL(arena, &RATIO, place, dividend, expr_integer(arena, dividend->type.scale), divisor,
+    bool is_safe = divisor->kind == EXPR_CONSTANT && divisor->constant.as.exact != 0;
+    return CALL(arena, is_safe ? &SAFE_RATIO : &RATIO, place, dividend,
+                expr_integer(arena, dividend->type.scale), divisor,
                 expr_integer(arena, divisor->type.scale));
 }
 
@@ -45,6 +51,11 @@ Expr *precise_nearest(Arena *arena, Expr *precise)
     Expr *nearest = expr_call(arena, &NEAREST, (Type){TYPE_DOUBLE, 0}, precise->place, 1, &precise);
     nearest->rational = true;
     return nearest;
+}
+
+Expr *precise_quotient(Arena *arena, Place place, Expr *dividend, Expr *divisor)
+{
+    return precise_nearest(arena, ratio(arena, place, dividend, divisor));
 }
 
 static Column *new_column(Arena *arena)
@@ -156,6 +167,22 @@ static Expr *recover_call(Precision *precision, Node *node, int index)
     return CALL(arena, &NEAR, call.place, result, size);
 }
 
+/* Whether the double of `expr` tells its precise value. */
+static bool is_recoverable(Precision *precision, Expr *expr)
+{
+    const Definition *definition =
+        expr->column ? identity_get(&precision->definitions, expr->column) : NULL;
+    if (definition)
+        return definition->is_recoverable;
+    if (expr->kind != EXPR_CASE && expr->kind != EXPR_COALESCE)
+        return expr->kind == EXPR_CONSTANT ? expr->constant.null || expr->constant.as.real == 0
+                                           : fraction_is_recoverable(precision->arena, expr);
+    for (int i = 0; i < expr->args.count; i++)
+        if (!expr_is_when(expr, i) && !is_recoverable(precision, expr->args.items[i]))
+            return false;
+    return true;
+}
+
 /* Sums are accumulated in fixed point, so they do not depend on row order or on shards. Any other
  * call picks one of its input values. */
 static Expr *of_call(Precision *precision, Node *node, int index)
@@ -167,6 +194,9 @@ static Expr *of_call(Precision *precision, Node *node, int index)
     if (call.kind == WINDOW_SUM_DISTINCT ||
         (precision->is_printing && (is_sum(call) || node->kind == NODE_AGGREGATE)))
         return recover_call(precision, node, index);
+    if (!is_sum(call) && node->kind == NODE_AGGREGATE &&
+        is_recoverable(precision, call.args.items[0]))
+        return CALL(arena, &OF_FRACTION, call.place, expr_column(arena, call.result));
     Expr *value = precise_of(precision, call.args.items[0]);
     if (!is_sum(call))
         return add_call(precision, node, index, value);
@@ -278,6 +308,9 @@ Expr *precise_of(Precision *precision, Expr *expr)
         fraction_exact_operand(args[1]))
         return ratio(arena, expr->place, fraction_exact_operand(args[0]),
                      fraction_exact_operand(args[1]));
+    ExactFraction fraction;
+    if (expr->args.count > 0 && exact_fraction_of(arena, expr, &fraction))
+        return ratio(arena, fraction.place, fraction.numerator, fraction.denominator);
     if (expr_is_arithmetic(expr)) {
         Expr *left = precise_of(precision, args[0]);
         return CALL(arena, &ARITHMETIC[expr->kind], expr->place, left,
@@ -330,7 +363,7 @@ static void learn_call(Precision *precision, Node *node, int index)
     bool is_nearest = !is_sum(call);
     ARRAY_EACH (arg, call.args)
         is_nearest &= precise_is_nearest(precision, *arg);
-    define(precision, call.result, (Definition){node, index, true, is_nearest, NULL});
+    define(precision, call.result, (Definition){node, index, true, is_nearest, NULL, false});
 }
 
 void precise_learn(Precision *precision, Node *node)
@@ -346,8 +379,10 @@ void precise_learn(Precision *precision, Node *node)
             is_nearest &= precise_is_nearest(precision, node->exprs.items[at]);
         for (int i = 0; node->kind == NODE_UNION_ALL && i < node->inputs.count; i++)
             is_nearest &= column_is_nearest(precision, node->sources[i].items[index]);
+        bool recoverable =
+            node->kind == NODE_MAP && is_recoverable(precision, node->exprs.items[index]);
         define(precision, node->columns.items[index],
-               (Definition){node, index, false, is_nearest, NULL});
+               (Definition){node, index, false, is_nearest, NULL, recoverable});
     }
     for (int index = 0; index < node->aggregates.count + node->windows.count; index++)
         learn_call(precision, node, index);

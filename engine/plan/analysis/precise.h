@@ -13,12 +13,19 @@ typedef struct {
     bool is_printing;
 } Precision;
 
+static inline bool precise_is_call(const Expr *expr, RtFunc *function)
+{
+    return expr->kind == EXPR_CALL && expr->function->call == function;
+}
+
 /* Records the columns that `node` defines. Its own expressions must already be settled. */
 void precise_learn(Precision *precision, Node *node);
 /* Arrays and recursions keep only the nearest double, from which the quotient is recovered. */
 Expr *precise_of(Precision *precision, Expr *expr);
 /* The double nearest to a precise value. */
 Expr *precise_nearest(Arena *arena, Expr *precise);
+/* The same for a quotient of two exact values. */
+Expr *precise_quotient(Arena *arena, Place place, Expr *dividend, Expr *divisor);
 /* Whether the double of `expr` is already the nearest to its value. */
 bool precise_is_nearest(Precision *precision, Expr *expr);
 /* The same macro, but with precise values in place of its rational arguments. */

@@ -57,11 +57,6 @@ static Expr *settle_comparison(Precision *precision, Expr *comparison)
                     are_far_apart(precision->arena, comparison->place, a, b), comparison, precise);
 }
 
-static bool is_call(const Expr *expr, RtFunc *function)
-{
-    return expr->kind == EXPR_CALL && expr->function->call == function;
-}
-
 /* Rounds a single quotient in one step, and to any number of digits. */
 static Expr *round_ratio(Arena *arena, const Expr *round)
 {
@@ -98,9 +93,10 @@ static Expr *settle(void *context, Expr *expr)
     }
     if (expr->kind >= EXPR_EQUAL && expr->kind <= EXPR_IN)
         return settle_comparison(precision, expr);
-    if (is_call(expr, rt_precise))
+    if (precise_is_call(expr, rt_precise))
         return precise_of(precision, args[0]);
-    if (is_call(expr, rt_precise_round) && is_call(args[0], rt_precise_ratio) && !expr->lenient)
+    if (precise_is_call(expr, rt_precise_round) && precise_is_call(args[0], rt_precise_ratio) &&
+        !expr->lenient)
         return round_ratio(arena, expr);
     if (expr->kind == EXPR_CALL && type_is_string(expr->type))
         return expr_map_args(arena, expr, nearest, precision);

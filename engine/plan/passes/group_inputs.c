@@ -88,19 +88,11 @@ static double cost_of_inputs(const Node *first, const Node *original)
     return cost;
 }
 
-static bool splits_exactly(const Node *aggregate)
-{
-    ARRAY_EACH (call, aggregate->aggregates)
-        if (call->kind == AGGREGATE_SUM && call->result->type.kind == TYPE_DOUBLE)
-            return false;
-    return partial_can_split_all(aggregate);
-}
-
 static Node *group_inputs(const Optimiser *optimiser, Node *node)
 {
     enum { MAX_KEY_SIZE = 200 };
     Arena *arena = optimiser->arena;
-    if (node->kind != NODE_AGGREGATE || !splits_exactly(node))
+    if (node->kind != NODE_AGGREGATE || !partial_can_split_exactly(node))
         return node;
     Node *second = rewrite_without_maps(arena, node), *input = second->inputs.items[0];
     Node *first = node_new(arena, NODE_AGGREGATE, input, NULL);

@@ -49,6 +49,14 @@ bool partial_can_split_all(const Node *aggregate)
     return true;
 }
 
+bool partial_can_split_exactly(const Node *aggregate)
+{
+    ARRAY_EACH (call, aggregate->aggregates)
+        if (call->kind == AGGREGATE_SUM && call->result->type.kind == TYPE_DOUBLE)
+            return false;
+    return partial_can_split_all(aggregate);
+}
+
 Node *partial_split_all(Arena *arena, Node *first, Node *second)
 {
     Node *map = node_new(arena, NODE_MAP, second, NULL);

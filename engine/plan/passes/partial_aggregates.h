@@ -11,5 +11,7 @@ void partial_split(Arena *arena, AggregateCall call, Node *first, Node *second, 
 /* The same for all the calls of a grouping, which is `second`. Returns it, or a MAP above it. */
 bool partial_can_split_all(const Node *aggregate);
 Node *partial_split_all(Arena *arena, Node *first, Node *second);
+/* Whether all can be split, and none is a sum of doubles, whose partial sums would be rounded. */
+bool partial_can_split_exactly(const Node *aggregate);
 /* Adds `call` with this one argument, and returns its result. */
 Expr *partial_add_call(Arena *arena, Node *aggregate, AggregateCall call, Expr *argument);

@@ -50,6 +50,7 @@ void pass_group_early(Optimiser *optimiser);
 void pass_join_arms(Optimiser *optimiser);
 void pass_group_arms(Optimiser *optimiser);
 void pass_group_inputs(Optimiser *optimiser);
+void pass_group_divisors(Optimiser *optimiser);
 void pass_from_statistics(Optimiser *optimiser);
 void pass_factor_sums(Optimiser *optimiser);
 void pass_percentiles(Optimiser *optimiser);

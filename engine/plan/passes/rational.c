@@ -2,6 +2,8 @@
  * expression of the plan.
  *
  * Preconditions: the plan is as bound, since no other pass keeps Expr.rational. */
+#include "engine/plan/analysis/bounds.h"
+#include "engine/plan/analysis/exact_fraction.h"
 #include "engine/plan/analysis/fraction.h"
 #include "engine/plan/analysis/quotients.h"
 #include "engine/plan/passes/pass.h"
@@ -36,16 +38,44 @@ static void settle_keys(Precision *precision, Node *node)
     }
 }
 
+/* A sum of quotients with one constant divisor is an exact sum, divided once. If the sum with that
+ * argument and result is such a one, changes both, and defines the old result in `map`. */
+static void divide_after_sum(Arena *arena, Node *map, Expr **arg, Column **result)
+{
+    ExactFraction fraction;
+    if (!(*arg)->rational || !exact_fraction_of(arena, *arg, &fraction) ||
+        fraction.denominator->kind != EXPR_CONSTANT || fraction.denominator->constant.null)
+        return;
+    Range range = bounds_of_expr(fraction.numerator, NULL, NULL).exact;
+    if (MAX(-range.min, range.max) > INT64_MAX) /* the sum could overflow */
+        return;
+    Column *sum = column_new(arena, (*result)->name, fraction.numerator->type);
+    rewrite_define(
+        arena, map, *result,
+        precise_quotient(arena, fraction.place, expr_column(arena, sum), fraction.denominator));
+    *arg = fraction.numerator;
+    *result = sum;
+}
+
 /* A right input may read the columns of the left, so the left goes first. */
-static void settle_tree(Precision *precision, Node *node)
+static Node *settle_tree(Precision *precision, Node *node)
 {
     ARRAY_EACH (input, node->inputs)
-        settle_tree(precision, *input);
+        *input = settle_tree(precision, *input);
     rewrite_visit(node, settle_slot, precision);
     settle_keys(precision, node);
     if (node->guard)
         settle_slot(&node->guard, precision);
+    Node *map = node_new(precision->arena, NODE_MAP, node, NULL);
+    ARRAY_EACH (call, node->aggregates)
+        if (call->kind == AGGREGATE_SUM && !call->distinct)
+            divide_after_sum(precision->arena, map, call->args.items, &call->result);
+    ARRAY_EACH (call, node->windows)
+        if (call->kind == WINDOW_AGGREGATE && call->aggregate == AGGREGATE_SUM)
+            divide_after_sum(precision->arena, map, call->args.items, &call->result);
     precise_learn(precision, node);
+    precise_learn(precision, map);
+    return map->columns.count ? map : node;
 }
 
 /* The binder puts these calls in the MAP at the root. */
@@ -54,7 +84,7 @@ static void settle_printed(Precision *precision, Node *root)
     precision->is_printing = true;
     for (int i = 0; root->kind == NODE_MAP && i < root->exprs.count; i++) {
         const Expr *expr = root->exprs.items[i];
-        if (expr->kind == EXPR_CALL && expr->function->call == rt_precise_shown)
+        if (precise_is_call(expr, rt_precise_shown))
             root->exprs.items[i] = quotients_nearest(precision, expr->args.items[0]);
     }
 }
@@ -79,7 +109,7 @@ void pass_rational(Optimiser *optimiser)
 {
     Precision precision = {.arena = optimiser->arena};
     ARRAY_EACH (plan, optimiser->plans)
-        settle_tree(&precision, (*plan)->root);
+        (*plan)->root = settle_tree(&precision, (*plan)->root);
     settle_printed(&precision, optimiser->plans.items[optimiser->plans.count - 1]->root);
     optimiser_rewrite(optimiser, finish_node);
 }

@@ -2,10 +2,12 @@
  * search. Each operation is then offered to lower_lookup.c. */
 #include "engine/plan/physical/lower.h"
 
+#include "engine/plan/physical/lower_quotients.h"
 #include "engine/runtime/functions.h"
 #include "engine/runtime/precise.h"
 #include "engine/runtime/search.h"
 #include "engine/runtime/short_text.h"
+#include "engine/types/interval.h"
 
 static const Type WHOLE = {TYPE_DECIMAL, 0}, INTEGER = {TYPE_INTEGER, 0},
                   BOOLEAN = {TYPE_BOOLEAN, 0};
@@ -116,35 +118,42 @@ static Int128 constant_or_negative(const PhysicalExpr *pexpr)
     return is_known && pexpr->constant.as.exact <= INT64_MAX ? pexpr->constant.as.exact : -1;
 }
 
-/* For a call of rt_round_ratio that is floor(x / constant): the divisor, in the units of x. It is
- * not positive for any other. */
-static Int128 bucket_width(PhysicalExpr **args)
-{
-    enum { DIVIDEND_SCALE = 1, DIVISOR, DIVISOR_SCALE, PLACES, ROUNDING };
-    Int128 shift = args[DIVIDEND_SCALE]->constant.as.exact - args[DIVISOR_SCALE]->constant.as.exact;
-    if (constant_or_negative(args[PLACES]) != 0 || shift < 0 || shift > DECIMAL_MAX_SCALE ||
-        constant_or_negative(args[ROUNDING]) != ROUNDING_FLOOR ||
-        constant_or_negative(args[DIVISOR]) <= 0)
-        return 0;
-    return args[DIVISOR]->constant.as.exact * power_of_ten((int)shift);
-}
-
-/* The calls that cut a timestamp, or put a number in a bucket, become arithmetic. That saves the
- * call, and gives the result a narrow range, so that it can index a table of groups or a lookup
- * table. */
+/* The calls that cut a timestamp, or round a quotient, become arithmetic. That saves the call, and
+ * gives the result a narrow range, so that it can index a table of groups or a lookup table. */
 static PhysicalExpr *lower_call(PhysicalExprPool *pexprs, const Expr *call, PhysicalExpr **args)
 {
     RtFunc *function = call->function->call;
     Int128 unit = function == rt_date_of || function == rt_time_of ? MICROS_PER_DAY
                   : function == rt_floor_divide                    ? constant_or_negative(args[1])
-                  : function == rt_round_ratio                     ? bucket_width(args)
                                                                    : 0;
     PhysicalExprKind kind = function == rt_time_of ? PEXPR_REMAINDER : PEXPR_DIVIDE;
-    PhysicalExpr *inlined =
-        unit > 0 && unit <= INT64_MAX ? floor_division(pexprs, call, kind, args[0], unit) : NULL;
+    PhysicalExpr *inlined = unit > 0 ? floor_division(pexprs, call, kind, args[0], unit)
+                                     : lower_quotient_call(pexprs, call, args);
     return inlined ? inlined
                    : pexpr_call(pexprs, call->function, call->type, call->place, call->lenient,
                                 call->args.count, args);
+}
+
+/* Months and days move the date of a timestamp and leave its time of day, so a lookup table of the
+ * dates can serve. NULL if the call does something else, or no table pays. */
+static PhysicalExpr *move_date(Lowering *lowering, const Pipeline *pipeline, const Expr *call,
+                               PhysicalExpr **args)
+{
+    PhysicalExprPool *pexprs = lowering->pexprs;
+    if (call->kind != EXPR_CALL || call->function->call != rt_add_interval ||
+        args[1]->kind != PEXPR_CONSTANT || interval_unpack(args[1]->constant.as.exact).micros != 0)
+        return NULL;
+    PhysicalExpr *date = floor_division(pexprs, call, PEXPR_DIVIDE, args[0], MICROS_PER_DAY);
+    if (!date)
+        return NULL;
+    PhysicalExpr *midnight = pexpr_arithmetic(pexprs, PEXPR_MULTIPLY, call->type, call->place, date,
+                                              pexpr_fixed_integer(pexprs, MICROS_PER_DAY));
+    PhysicalExpr *moved = lower_call(pexprs, call, (PhysicalExpr *[]){midnight, args[1]});
+    PhysicalExpr *found = lower_to_lookup(lowering, pipeline, moved);
+    if (found == moved)
+        return NULL;
+    return pexpr_arithmetic(pexprs, PEXPR_ADD, call->type, call->place, found,
+                            floor_division(pexprs, call, PEXPR_REMAINDER, args[0], MICROS_PER_DAY));
 }
 
 /* The divisor of a time of day is a unit, such as an hour. It is fixed, so that kernels multiply.
@@ -266,7 +275,13 @@ static PhysicalExpr *lower_within(Lowering *lowering, const Pipeline *pipeline, 
         args[i] = lower_within(lowering, pipeline, expr->args.items[i], within);
     if (expr->kind == EXPR_MACRO)
         return lower_within(lowering, pipeline, expr->body, (Enclosure){args, within.loop});
-    return lower_to_lookup(lowering, pipeline, lower_operation(lowering, expr, args));
+    PhysicalExpr *pexpr = move_date(lowering, pipeline, expr, args);
+    if (pexpr)
+        return pexpr;
+    pexpr = lower_operation(lowering, expr, args);
+    /* A table of a ratio would hide its terms from lower_quotients.c. */
+    bool is_ratio = pexpr->kind == PEXPR_CALL && pexpr->function->call == rt_precise_ratio;
+    return is_ratio ? pexpr : lower_to_lookup(lowering, pipeline, pexpr);
 }
 
 PhysicalExpr *lower_expr(Lowering *lowering, const Pipeline *pipeline, const Expr *expr)

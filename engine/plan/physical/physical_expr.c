@@ -258,6 +258,28 @@ PhysicalExpr *pexpr_arithmetic(PhysicalExprPool *pexprs, PhysicalExprKind kind, 
     return intern(pexprs, draft, 2, (PhysicalExpr *[]){a, b});
 }
 
+static PhysicalExpr *division_step(PhysicalExprPool *pexprs, PhysicalExprKind kind, Int128 size,
+                                   int count, PhysicalExpr *const *args)
+{
+    Bounds bounds = bounds_of_args(count, args);
+    bounds.exact = (Range){-size, size};
+    return intern(pexprs, draft_within(kind, (Type){TYPE_DECIMAL, 0}, bounds), count, args);
+}
+
+PhysicalExpr *pexpr_digit(PhysicalExprPool *pexprs, PhysicalExpr *rest, PhysicalExpr *radix,
+                          PhysicalExpr *inverse, Int128 size)
+{
+    return division_step(pexprs, PEXPR_DIGIT, size, 3, (PhysicalExpr *[]){rest, radix, inverse});
+}
+
+PhysicalExpr *pexpr_rest(PhysicalExprPool *pexprs, PhysicalExpr *rest, PhysicalExpr *radix,
+                         PhysicalExpr *digit, PhysicalExpr *divisor)
+{
+    Range range = divisor->ptype.range;
+    return division_step(pexprs, PEXPR_REST, MAX(-range.min, range.max), 4,
+                         (PhysicalExpr *[]){rest, radix, digit, divisor});
+}
+
 /* The comparison that holds with the arguments exchanged. */
 static PhysicalExprKind mirror(PhysicalExprKind comparison)
 {

@@ -38,6 +38,8 @@ typedef enum {
     PEXPR_DECODE,   /* the text of a code */
     PEXPR_LOOKUP,   /* `slot` of the row of `step` whose index is args[0] */
     PEXPR_TO_DOUBLE,
+    PEXPR_DIGIT, /* these two are a step of long division: see pexpr_digit */
+    PEXPR_REST,
     PEXPR_ADD,
     PEXPR_SUBTRACT,
     PEXPR_MULTIPLY,
@@ -120,6 +122,15 @@ PhysicalExpr *pexpr_plain(PhysicalExprPool *pexprs, PhysicalExpr *pexpr);
 PhysicalExpr *pexpr_to_double(PhysicalExprPool *pexprs, PhysicalExpr *exact);
 PhysicalExpr *pexpr_arithmetic(PhysicalExprPool *pexprs, PhysicalExprKind kind, Type type,
                                Place place, PhysicalExpr *a, PhysicalExpr *b);
+/* One step of long division, on integers of 64 bits. `radix` is a fixed constant. The digit is
+ * rest * radix * inverse, computed in doubles and rounded to an integer; `size` bounds it, and is
+ * at most MAX_DIGIT. The next rest is rest * radix - digit * divisor. That is no larger than the
+ * divisor, and so is right even though the products wrap. */
+#define MAX_DIGIT (INT64_C(1) << 49)
+PhysicalExpr *pexpr_digit(PhysicalExprPool *pexprs, PhysicalExpr *rest, PhysicalExpr *radix,
+                          PhysicalExpr *inverse, Int128 size);
+PhysicalExpr *pexpr_rest(PhysicalExprPool *pexprs, PhysicalExpr *rest, PhysicalExpr *radix,
+                         PhysicalExpr *digit, PhysicalExpr *divisor);
 /* Any comparison. Text is compared by its codes where it can be. */
 PhysicalExpr *pexpr_compare(PhysicalExprPool *pexprs, PhysicalExprKind kind, PhysicalExpr *a,
                             PhysicalExpr *b);

@@ -114,7 +114,10 @@ static Expr *standardised_moment(Aggregation *aggregation, int power)
     Site site = aggregation->site;
     Window group;
     Aggregation first = first_pass_of(aggregation, &group);
-    Expr *x = aggregation->args.items[0];
+    /* Like a variance, it is worked out in plain doubles. */
+    Expr *x = arena_copy(site.binder->arena, aggregation->args.items[0], sizeof *x);
+    x->rational = false;
+    x->unfolded = NULL;
     Expr *deviation = arithmetic(site, EXPR_SUBTRACT, x, mean_of(&first, x));
     Expr *square = times(site, deviation, deviation), *variance = mean_of(aggregation, square);
     Expr *moment = mean_of(aggregation, times(site, square, power == 3 ? deviation : square));

@@ -46,6 +46,16 @@ setup() {
     same "$(answer 'select id from log order by level desc nulls last limit 1')" $'id\n19900'
 }
 
+@test "percentiles are selected beside a distinct count, over a partition, and under round" {
+    local sql
+    for sql in 'select median(id), count(distinct day) from log' \
+        'select max(id - middle) from (select id, median(id) over () as middle from log) t' \
+        'select round(median(id / (id % 7 + 1)), 2) from log'; do
+        same "$(answer "$sql")" "$(query "$sql" -o engine.disabled_passes=percentiles+join_totals)"
+        contains "$(cat "$MNT/results/answer.plan")" 'percentiles selected'
+    done
+}
+
 @test "percentiles are selected in memory, and sorted where they spill" {
     local sql='select sum(m) from (select median(id * 7919 % 20011) as m from log group by day) t' selected
     selected=$(answer "$sql")

@@ -232,6 +232,11 @@ removes() {
         'aggregate by units'
 }
 
+@test "a precise sum of quotients divides once for each divisor, or once in all" {
+    brings group_divisors 'select round(avg(sale / (units + 1)), 2) from sales' 'aggregate by units \+ 1'
+    contains "$(plan 'select shop from sales group by 1 having sum(sale / 12) > 5')" 'precise_ratio(sum, 0, 12, 0)'
+}
+
 @test "a key of computed text is computed for each group of its inputs" {
     local labels='(select shop, left(city, 2) as label from shops) s'
     brings group_inputs "select label, count(distinct units), sum(sale) from sales join $labels using (shop) group by 1" \
