@@ -128,7 +128,16 @@ static Ir is_better(Emitter *e, const State *state, Operand key, Operand old)
     return ir_unless(e, ir_either(e, beats, old.null), key.null);
 }
 
-/* Branch-free, on the stored integers. NULL is the lowest, so any value is greater. Subtracting 1
+/* Whether groups have so many rows that few of those set a new extreme. */
+static bool has_large_groups(const KernelSpec *spec)
+{
+    enum { ROWS_A_GROUP = 256 };
+    const Step *step = spec->step;
+    return step->kind == STEP_GROUP && step->keys.count &&
+           spec->pipeline->estimated_rows > ROWS_A_GROUP * step->node->estimated_rows;
+}
+
+/* Compares the stored integers. NULL is the lowest, so any value is greater. Subtracting 1
  * wraps it round to the highest, so that any value is less. */
 static void merge_integer_extreme(Emitter *e, const State *state, Ir row, Operand from)
 {
@@ -138,7 +147,13 @@ static void merge_integer_extreme(Emitter *e, const State *state, Ir row, Operan
     Ir better = state->kind == STATE_MAX ? ir_compare(e, LLVMIntSGT, key, old)
                                          : ir_compare(e, LLVMIntSLT, ir_op(e, LLVMSub, key, one),
                                                       ir_op(e, LLVMSub, old, one));
-    ir_store(e, ir_select(e, better, key, old), row, field->offset);
+    if (!has_large_groups(e->spec)) {
+        ir_store(e, ir_select(e, better, key, old), row, field->offset);
+        return;
+    }
+    Branch changes = ir_if_rarely(e, better);
+    ir_store(e, key, row, field->offset);
+    ir_end_if(e, changes);
 }
 
 static void merge_extreme(Emitter *e, const State *state, Ir row, const Operand *from,
