@@ -23,8 +23,9 @@ class Table:
         return ", ".join(f"{column} {kind}" for column, kind in self.types.items())
 
     def touching_every_column(self):
-        """The sum keeps it from being answered from statistics."""
-        return f"select sum(1), {', '.join(f'max({column})' for column in self.types)} from {self.name}"
+        """The grouping keeps it from being answered from statistics."""
+        extremes = ", ".join(f"max({column})" for column in self.types)
+        return f"select {extremes} from {self.name} group by {next(iter(self.types))} is null"
 
 
 class Suite:

@@ -1,6 +1,6 @@
 /* Answers count, min and max of a whole table from its statistics.
  *
- * Preconditions: nodes are estimated; every call can be answered; the table's statistics are exact,
+ * Preconditions: nodes are estimated; the table's statistics are exact,
  * which those that a Parquet file brings are not; and it does not grow, since a partial result then
  * serves as well. */
 #include "engine/plan/passes/pass.h"
@@ -28,12 +28,29 @@ static Expr *known_result(Arena *arena, const Table *table, const AggregateCall 
                                  .null = column->null_count == table->row_count});
 }
 
+/* The scan then reads only the columns of the other calls. Counts stay, since they cost little. */
+static Node *answer_extremes(Arena *arena, const Table *table, Node *total)
+{
+    Node *map = node_new(arena, NODE_MAP, total, NULL);
+    AggregateList calls = total->aggregates;
+    total->aggregates = (AggregateList){0};
+    ARRAY_EACH (call, calls) {
+        Expr *result = call->kind == AGGREGATE_COUNT ? NULL : known_result(arena, table, call);
+        if (result)
+            rewrite_define(arena, map, call->result, result);
+        else
+            ARRAY_PUSH(arena, total->aggregates, *call);
+    }
+    return map->columns.count ? map : total;
+}
+
 static Node *from_statistics(const Optimiser *optimiser, Node *node)
 {
     Arena *arena = optimiser->arena;
     if (!property_is_total(node))
         return node;
-    const Node *total = rewrite_without_maps(arena, node), *scan = total->inputs.items[0];
+    Node *total = rewrite_without_maps(arena, node);
+    const Node *scan = total->inputs.items[0];
     /* A cluster's coordinator has no fragments, and only the sum of its workers' statistics. */
     if (scan->kind != NODE_SCAN || scan->table->grows || scan->table->fragment_count == 0 ||
         !optimiser_is_worthwhile(optimiser, scan->estimated_rows * COST_SCAN, 0))
@@ -42,7 +59,7 @@ static Node *from_statistics(const Optimiser *optimiser, Node *node)
     ARRAY_EACH (call, total->aggregates) {
         Expr *result = known_result(arena, scan->table, call);
         if (!result)
-            return node;
+            return answer_extremes(arena, scan->table, total);
         rewrite_define(arena, row, call->result, result);
     }
     return row;
