@@ -75,6 +75,11 @@ static inline int64_t text_advance(Text text, int64_t at, int64_t count)
 {
     if (count >= text.length - at)
         return text.length;
+    for (uint64_t word; count >= 8 && at + 8 <= text.length; count -= 8, at += 8) {
+        __builtin_memcpy(&word, text.bytes + at, sizeof word);
+        if (word & UINT64_C(0x8080808080808080))
+            break;
+    }
     for (; count > 0 && at < text.length; count--)
         at += utf8_width(text.bytes[at]);
     return at;

@@ -118,11 +118,20 @@ static Int128 constant_or_negative(const PhysicalExpr *pexpr)
     return is_known && pexpr->constant.as.exact <= INT64_MAX ? pexpr->constant.as.exact : -1;
 }
 
+static bool is_always_within(const PhysicalExpr *value, const PhysicalExpr *limit, Type type)
+{
+    Range range = value->ptype.range;
+    return type_equal(value->ptype.type, type) &&
+           MAX(-range.min, range.max) <= limit->ptype.range.min;
+}
+
 /* The calls that cut a timestamp, or round a quotient, become arithmetic. That saves the call, and
  * gives the result a narrow range, so that it can index a table of groups or a lookup table. */
 static PhysicalExpr *lower_call(PhysicalExprPool *pexprs, const Expr *call, PhysicalExpr **args)
 {
     RtFunc *function = call->function->call;
+    if (function == rt_within && is_always_within(args[0], args[1], call->type))
+        return args[0];
     Int128 unit = function == rt_date_of || function == rt_time_of ? MICROS_PER_DAY
                   : function == rt_floor_divide                    ? constant_or_negative(args[1])
                                                                    : 0;

@@ -120,8 +120,8 @@ static RtStatus write_timestamp(RtContext *context, Datum *result, const Datum *
     static const ZonePeriod UTC = {.abbreviation = "UTC"};
     const ZonePeriod *period =
         zone_is_utc(zone) ? &UTC : zone_period(zone, (int64_t)args[0].exact, false);
-    Datum local;
-    if (rt_to_local(context, &local, (Datum[]){args[0], {.text = zone}}) != RT_OK)
+    Datum local = {.exact = (int64_t)args[0].exact};
+    if (period != &UTC && rt_to_local(context, &local, (Datum[]){args[0], {.text = zone}}) != RT_OK)
         return RT_FAILED;
     int32_t date = timestamp_date((int64_t)local.exact);
     int64_t time = timestamp_time((int64_t)local.exact);

@@ -26,22 +26,6 @@ static gunichar in_case(gunichar character, bool upper)
     return upper ? g_unichar_toupper(character) : g_unichar_tolower(character);
 }
 
-/* A character at a time, by rules that do not depend on the locale. */
-static RtStatus change_case(RtContext *context, Datum *result, Text text, LetterCase wanted)
-{
-    TextWriter writer = {context, 0};
-    bool in_word = false;
-    for (int64_t at = 0; at < text.length; at += utf8_width(text.bytes[at])) {
-        if (!rt_spend(context, 1))
-            return RT_STOPPED;
-        gunichar character = g_utf8_get_char(text.bytes + at);
-        bool upper = wanted == CASE_UPPER || (wanted == CASE_INITIALS && !in_word);
-        write_character(&writer, in_case(character, upper));
-        in_word = g_unichar_isalnum(character) || g_unichar_ismark(character);
-    }
-    return text_finish(&writer, result);
-}
-
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (uint8_t)(byte))
 
 /* Swaps the case of the 26 letters from `first` on, in eight ASCII characters. Each sum carries
@@ -50,6 +34,47 @@ static uint64_t swap_case(uint64_t word, char first)
 {
     uint64_t letters = (word + EACH_BYTE(128 - first)) & ~(word + EACH_BYTE(128 - 26 - first));
     return word ^ (letters & EACH_BYTE(128)) >> 2;
+}
+
+/* Writes up to a word of ASCII from byte `at` on, in one case. Returns how many bytes. */
+static inline int64_t write_ascii(TextWriter *writer, Text text, int64_t at, char first)
+{
+    uint64_t word = 0;
+    int64_t count = MIN(text.length - at, (int64_t)sizeof word);
+    if (count == sizeof word)
+        memcpy(&word, text.bytes + at, sizeof word);
+    else
+        memcpy(&word, text.bytes + at, (size_t)count);
+    if (word & EACH_BYTE(128))
+        count = __builtin_ctzll(word & EACH_BYTE(128)) / 8;
+    word = swap_case(word & EACH_BYTE(127), first);
+    if (count == sizeof word)
+        text_write(writer, (Text){(const char *)&word, sizeof word});
+    else
+        text_write(writer, (Text){(const char *)&word, count});
+    return count;
+}
+
+/* By rules that do not depend on the locale. */
+static RtStatus change_case(RtContext *context, Datum *result, Text text, LetterCase wanted)
+{
+    TextWriter writer = {context, 0};
+    bool in_word = false;
+    for (int64_t at = 0; at < text.length;) {
+        if (!rt_spend(context, 1))
+            return RT_STOPPED;
+        if (wanted != CASE_INITIALS && (uint8_t)text.bytes[at] < 128) {
+            at += write_ascii(&writer, text, at, wanted == CASE_UPPER ? 'a' : 'A');
+            continue;
+        }
+        gunichar character = g_utf8_get_char(text.bytes + at);
+        bool upper = wanted == CASE_UPPER || (wanted == CASE_INITIALS && !in_word);
+        write_character(&writer, in_case(character, upper));
+        in_word = wanted == CASE_INITIALS &&
+                  (g_unichar_isalnum(character) || g_unichar_ismark(character));
+        at += utf8_width(text.bytes[at]);
+    }
+    return text_finish(&writer, result);
 }
 
 /* Tries the text as ASCII, a word at a time. The last word overlaps the one before. */
