@@ -2,6 +2,9 @@
  * the values at the right ranks in a grouping above. That reads only a few rows of each partition,
  * so the window may drop the others, and need not sort.
  *
+ * In the same way max(x, n) numbers the rows, and reads only the first n, so its window may keep
+ * just a top-N of each partition.
+ *
  * Other calls need every row. They get a grouping of their own, as does each further window, and
  * the results are joined on the keys.
  *
@@ -36,6 +39,19 @@ bool percentiles_is_ranking(const Node *node)
     return has_fraction;
 }
 
+/* How many rows of each partition are read, if the window numbers them only for calls such as
+ * max(x, n), which give n as the argument of its row_number. Else 0. */
+static int64_t top_rows_read(const Node *window)
+{
+    int64_t most = 0;
+    ARRAY_EACH (call, window->windows) {
+        if (call->kind != WINDOW_ROW_NUMBER || call->args.count == 0)
+            return 0;
+        most = MAX(most, (int64_t)call->args.items[0]->constant.as.exact);
+    }
+    return most;
+}
+
 static IdentityMap results_of(Arena *arena, const Node *window)
 {
     ColumnList results = {0};
@@ -45,8 +61,8 @@ static IdentityMap results_of(Arena *arena, const Node *window)
 
 static void find_windows(Percentiles *plan)
 {
-    for (Node *node = plan->aggregate->inputs.items[0]; percentiles_is_ranking(node);
-         node = node->inputs.items[0]) {
+    for (Node *node = plan->aggregate->inputs.items[0];
+         percentiles_is_ranking(node) || top_rows_read(node); node = node->inputs.items[0]) {
         IdentityMap results = results_of(plan->arena, node);
         ARRAY_EACH (above, plan->windows)
             if (property_node_reads(*above, &results))
@@ -67,7 +83,7 @@ static bool deal_calls(Percentiles *plan)
         while (index < count &&
                !property_node_reads(&(Node){.aggregates = {call, 1}}, &results[index]))
             index++;
-        if (call->kind == AGGREGATE_CONCAT)
+        if (call->kind == AGGREGATE_CONCAT && index == count)
             return false;
         ARRAY_PUSH(plan->arena, plan->calls[index], *call);
     }
@@ -106,6 +122,19 @@ static void add_name(Naming *naming, Expr *expr)
     rewrite_define(naming->arena, naming->map, column, expr);
 }
 
+/* Names the columns that the calls read from below `window`. */
+static void add_inputs(Naming *naming, AggregateList calls, const Node *window)
+{
+    IdentityMap results = results_of(naming->arena, window);
+    ColumnList read = {0};
+    ARRAY_EACH (call, calls)
+        ARRAY_EACH (arg, call->args)
+            expr_add_columns(naming->arena, *arg, &read);
+    ARRAY_EACH (column, read)
+        if (!identity_get(&results, *column))
+            add_name(naming, expr_column(naming->arena, *column));
+}
+
 /* A copy of the grouping with only `calls`, and with new key columns. */
 static Node *copy_with_calls(Arena *arena, const Node *aggregate, AggregateList calls)
 {
@@ -118,7 +147,7 @@ static Node *copy_with_calls(Arena *arena, const Node *aggregate, AggregateList 
 }
 
 /* A grouping over a window over a MAP, whose input is not yet set. NULL unless the grouping reads
- * nothing but the window's keys, value and results. */
+ * nothing but the window's keys, value and results, or a top-N's other columns. */
 static Node *select_alone(const Percentiles *plan, int index)
 {
     Arena *arena = plan->arena;
@@ -128,6 +157,8 @@ static Node *select_alone(const Percentiles *plan, int index)
     ARRAY_EACH (key, window->exprs)
         add_name(&naming, *key);
     add_name(&naming, window->order.items->expr);
+    if (top_rows_read(window))
+        add_inputs(&naming, aggregate->aggregates, window);
     rewrite_visit(window, use_names, &naming);
     rewrite_visit(aggregate, use_names, &naming);
     window->inputs.items[0] = naming.map;
@@ -206,6 +237,16 @@ Node *percentiles_split(Arena *arena, Node *aggregate)
     return parts.count > 1 ? join_parts(&plan, parts, rows_of(&plan)) : NULL;
 }
 
+static void allow_dropping(const Optimiser *optimiser, Node *window)
+{
+    int64_t count = top_rows_read(window);
+    window->is_selection = count == 0;
+    if (count > 0 && count <= MAX_TOP_N &&
+        optimiser_is_worthwhile(optimiser, window->estimated_rows,
+                                window->estimated_partitions * (double)count))
+        window->top_n = (PartitionTopN){(int)count, WINDOW_ROW_NUMBER};
+}
+
 static Node *select_percentiles(const Optimiser *optimiser, Node *node)
 {
     Percentiles plan = {.arena = optimiser->arena, .aggregate = node};
@@ -214,7 +255,7 @@ static Node *select_percentiles(const Optimiser *optimiser, Node *node)
         return node;
     int count = plan.windows.count;
     for (int i = 0; i < count; i++)
-        parts.items[i]->inputs.items[0]->is_selection = true;
+        allow_dropping(optimiser, parts.items[i]->inputs.items[0]);
     Node *rows = rows_of(&plan);
     bool pays = parts.count == 1 ||
                 optimiser_is_worthwhile(optimiser, rows->estimated_rows * count * COST_SORT,

@@ -60,8 +60,7 @@ static void sort(ItemIndex index, ItemComparison *compare, Text orders)
 
 /* The index has no items if the scratch is too small for it, and for a result of `room` bytes.
  * Asking for both at once means that nothing is sorted twice. */
-static ItemIndex sorted_index(RtContext *context, Text array, ItemComparison *compare, Text orders,
-                              int64_t room)
+static ItemIndex sorted_index(RtContext *context, Text array, Text orders, int64_t room)
 {
     ItemIndex index = {.count = array_length(array)};
     index.items = scratch_array(context, index.count, sizeof *index.items);
@@ -70,13 +69,13 @@ static ItemIndex sorted_index(RtContext *context, Text array, ItemComparison *co
     context->scratch_used -= room;
     for (int64_t i = 0; array_next(&array, &index.items[i]); i++)
         continue;
-    sort(index, compare, orders);
+    sort(index, compare_items, orders);
     return index;
 }
 
 static ItemIndex ascending_index(RtContext *context, Text array, int64_t room)
 {
-    return sorted_index(context, array, compare_items, (Text){&(char){SORT_ASCENDING}, 1}, room);
+    return sorted_index(context, array, (Text){&(char){SORT_ASCENDING}, 1}, room);
 }
 
 static RtStatus write_items(RtContext *context, ItemIndex index, Datum *result)
@@ -92,20 +91,54 @@ static RtStatus write_items(RtContext *context, ItemIndex index, Datum *result)
 RT_DEFINE(rt_array_sort)
 {
     Text array = args[0].text;
-    return write_items(
-        context, sorted_index(context, array, compare_items, args[1].text, array.length), result);
+    return write_items(context, sorted_index(context, array, args[1].text, array.length), result);
+}
+
+/* A row, and an abbreviated key: a row with a lower one sorts first. */
+typedef struct {
+    Text row;
+    uint64_t prefix;
+} PrefixedRow;
+
+static uint64_t prefix_of(Text row, int order)
+{
+    Text fields = array_item_value(row).as.text, key;
+    array_next(&fields, &key);
+    if (array_item_is_null(key))
+        return order & SORT_NULLS_FIRST ? 0 : UINT64_MAX;
+    uint64_t prefix = 0;
+    for (int64_t i = 0; i < (int64_t)sizeof prefix; i++)
+        prefix = prefix << 8 | (i < key.length ? (uint8_t)key.bytes[i] : 0);
+    return order & SORT_DESCENDING ? ~prefix : prefix;
+}
+
+static int compare_prefixed(const void *a, const void *b, void *orders)
+{
+    const PrefixedRow *left = a, *right = b;
+    return left->prefix == right->prefix  ? compare_rows(&left->row, &right->row, orders)
+           : left->prefix < right->prefix ? -1
+                                          : 1;
 }
 
 RT_DEFINE(rt_array_sort_rows)
 {
-    Text array = args[0].text, key;
-    ItemIndex index = sorted_index(context, array, compare_rows, args[1].text, array.length);
-    for (Text *row = index.items; row && row < index.items + index.count; row++) {
-        *row = array_item_value(*row).as.text;
-        for (int64_t i = 0; i < args[1].text.length; i++)
-            array_next(row, &key);
+    Text array = args[0].text, orders = args[1].text, key;
+    int64_t count = array_length(array), room = array.length;
+    PrefixedRow *rows = scratch_array(context, count, sizeof *rows);
+    if (!rows || !rt_scratch(context, room))
+        return RT_NEED_SCRATCH;
+    context->scratch_used -= room;
+    for (int64_t i = 0; i < count && array_next(&array, &rows[i].row); i++)
+        rows[i].prefix = prefix_of(rows[i].row, orders.bytes[0]);
+    qsort_r(rows, (size_t)count, sizeof *rows, compare_prefixed, &orders);
+    ByteSink sink = scratch_sink(context);
+    for (int64_t i = 0; i < count; i++) {
+        Text value = array_item_value(rows[i].row).as.text;
+        for (int64_t skipped = 0; skipped < orders.length; skipped++)
+            array_next(&value, &key);
+        sink_put(&sink, value);
     }
-    return write_items(context, index, result);
+    return scratch_finish(context, &sink, result);
 }
 
 RT_DEFINE(rt_array_distinct)

@@ -10,10 +10,21 @@ RT_DEFINE(rt_relabel)
     return RT_OK;
 }
 
+/* The value is not copied as a Datum: one load of the two words that a kernel has just stored would
+ * wait for all its earlier stores. */
 RT_DEFINE(rt_array_of)
 {
     ByteSink sink = scratch_sink(context);
-    array_put(&sink, (Type){(TypeKind)args[1].exact, 0}, (Value){.as = args[0]});
+    Type type = {(TypeKind)args[1].exact, 0};
+    if (type_is_string(type)) {
+        array_open_element(&sink, type);
+        sink_put(&sink, args[0].text);
+        array_close_element(&sink, type);
+    } else if (type.kind == TYPE_DOUBLE) {
+        array_put_double(&sink, args[0].real);
+    } else {
+        array_put_exact(&sink, args[0].exact);
+    }
     return scratch_finish(context, &sink, result);
 }
 

@@ -47,6 +47,20 @@ static Expr *to_array(Aggregation *aggregation, int variant G_GNUC_UNUSED)
     return aggregation_collect(aggregation, aggregation->args.items[0]);
 }
 
+/* Narrows the filter to the first `count` rows of each group that pass it, in the order of its one
+ * key, so that no others are collected. The optimiser reads the count from the window's call. */
+static void keep_first_rows(Aggregation *aggregation, int64_t count)
+{
+    Site site = aggregation->site;
+    SortKey key = aggregation->order.items[0];
+    key.expr = aggregation_filtered(aggregation, key.expr);
+    Expr *most = make_integer(site, count);
+    Expr *number = aggregation_helper(aggregation, (ExprList){0}, (SortKeyList){&key, 1},
+                                      (WindowCall){.kind = WINDOW_ROW_NUMBER, .args = {&most, 1}});
+    aggregation->filter = make_junction(
+        site, EXPR_AND, EXPRS(compare(site, EXPR_LESS_EQUAL, number, most), aggregation->filter));
+}
+
 /* max(x, n) and max_by(x, key, n): an array of the values of the n rows with the greatest keys. */
 static Expr *top_values(Aggregation *aggregation, int descending)
 {
@@ -63,6 +77,8 @@ static Expr *top_values(Aggregation *aggregation, int descending)
     Aggregation sorted = *aggregation;
     sorted.filter = make_junction(site, EXPR_AND, tests);
     sorted.order = (SortKeyList){&(SortKey){key, descending, false}, 1};
+    if (!aggregation->window && count > 0)
+        keep_first_rows(&sorted, count);
     return array_slice(site, aggregation_collect(&sorted, args[0]), make_integer(site, 1),
                        make_integer(site, count));
 }

@@ -237,6 +237,10 @@ removes() {
     contains "$(plan 'select shop from sales group by 1 having sum(sale / 12) > 5')" 'precise_ratio(sum, 0, 12, 0)'
 }
 
+@test "max(x, n) keeps only the first rows of each group, also beside other calls" {
+    brings percentiles 'select units, max_by(shop, sale, 3), count(*) from sales group by 1' 'for the first 3 of each'
+}
+
 @test "a key of computed text is computed for each group of its inputs" {
     local labels='(select shop, left(city, 2) as label from shops) s'
     brings group_inputs "select label, count(distinct units), sum(sale) from sales join $labels using (shop) group by 1" \
