@@ -108,14 +108,14 @@ static bool exec_steps(Execution *execution, GError **error)
     return true;
 }
 
-/* Tells deferred tables which of their columns several pipelines scan. */
+/* Tells tables which of their columns several pipelines scan. */
 static void announce_rescans(Arena *arena, const Dag *dag)
 {
     IdentityMap scanned = {0};
     ARRAY_EACH (step, dag->steps) {
         ARRAY_EACH (pipeline, (*step)->pipelines) {
             const Table *table = (*pipeline)->table;
-            for (int i = 0; table && table->is_deferred && i < (*pipeline)->chunks.count; i++) {
+            for (int i = 0; table && i < (*pipeline)->chunks.count; i++) {
                 const TableColumn *column = (*pipeline)->chunks.items[i];
                 if (identity_get(&scanned, column))
                     chunks_expect_rescan(table, (int)(column - table->columns));

@@ -27,6 +27,11 @@ class Table:
         extremes = ", ".join(f"max({column})" for column in self.types)
         return f"select {extremes} from {self.name} group by {next(iter(self.types))} is null"
 
+    def warm(self, mount):
+        """The query that loads a table leaves its plain text out of memory, so it takes two."""
+        for _ in range(2):
+            mount.run(self.touching_every_column())
+
 
 class Suite:
     """A folder that generate.py wrote."""

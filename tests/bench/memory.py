@@ -79,7 +79,7 @@ def print_curve(bench, table, queries, expected, theirs):
     for limit in LIMITS_MIB:
         label, ours, serial = f"{limit}M" if limit else "ample", [], []
         with mounted(bench, table.path.parent, limit) as mount:
-            mount.run(table.touching_every_column())
+            table.warm(mount)
             for name, sql in queries.items():
                 ours.append(timed(mount.run, sql, mount.cpu_seconds))
                 serial.append(mount.serial_share())
@@ -92,7 +92,7 @@ def print_curve(bench, table, queries, expected, theirs):
 def print_crowd(bench, table, queries, expected):
     names = [list(queries)[number % len(queries)] for number in range(AT_ONCE)]
     with mounted(bench, table.path.parent, AT_ONCE_LIMIT_MIB) as mount, ThreadPoolExecutor(AT_ONCE) as shells:
-        mount.run(table.touching_every_column())
+        table.warm(mount)
         began = time.perf_counter()
         results = list(shells.map(lambda job: mount.run(queries[job[1]], f"job{job[0]}"), enumerate(names)))
         seconds = time.perf_counter() - began

@@ -27,7 +27,7 @@ def time_queryfs(bench, suite):
     first, best, serial = {}, {}, {}
     with bench.mounted(suite.data) as mount:
         for table in suite.tables.values():
-            mount.run(table.touching_every_column())
+            table.warm(mount)
         for name, sql in suite.queries.items():
             first[name] = mount.seconds(sql)
             check(name, mount.result, suite.answers[name])

@@ -319,13 +319,25 @@ bool chunk_pin_privately(const Table *table, int column, int fragment, Job *job,
     return filled;
 }
 
+/* Fresh memory costs as much as decoding into it, and the query that loads a table may be its only
+ * one. A mount is likely to be asked more, so there only plain text stays out, which is the bulk of
+ * the bytes and the least often read. */
+static bool is_likely_read_once(const StoredTable *stored, int column)
+{
+    enum { MIN_FRAGMENTS = 8 };
+    const Table *table = &stored->table;
+    return !stored->was_reopened && !table->grows && table->fragment_count >= MIN_FRAGMENTS &&
+           (!stored->is_mounted || ptype_is_plain_text(&table->columns[column].ptype));
+}
+
 bool chunk_pin_once(const Table *table, int column, int fragment, Job *job, PoolPin *pin,
                     GError **error)
 {
     const StoredTable *stored = (const StoredTable *)table;
     Chunk *chunk = (Chunk *)find_chunk(table, column, fragment);
     bool stays_out = !chunk->codes &&
-                     stored->stored[column].blocks[stored->first_row_groups[fragment]].deferred &&
+                     (stored->stored[column].blocks[stored->first_row_groups[fragment]].deferred ||
+                      is_likely_read_once(stored, column)) &&
                      !__atomic_exchange_n(&chunk->was_wanted, true, __ATOMIC_RELAXED);
     return (stays_out ? chunk_pin_privately : chunk_pin)(table, column, fragment, job, pin, error);
 }

@@ -21,6 +21,7 @@ StoredTable *table_new(const Loader *loader, Pool *pool)
     table->arena = arena;
     table->cache = loader->cache;
     table->pool = pool;
+    table->is_mounted = loader->config->mountpoint;
     table->folder = arena_printf(arena, "%s", loader->folder);
     table->chunk_owner = table_chunk_owner(loader->folder);
     table->table.name = arena_printf(arena, "%s", loader->listing->name);

@@ -61,7 +61,8 @@ typedef struct StoredTable {
     int64_t disk_size;
     size_t memory_size;
     struct Encodings *encodings; /* NULL if no column can have one */
-    atomic_bool was_reopened;    /* by a job other than the one that loaded it */
+    bool is_mounted;
+    atomic_bool was_reopened; /* by a job other than the one that loaded it */
     atomic_bool broken; /* a segment was missing or damaged, so the table must be assembled again */
     /* These belong to store.c, under its lock. */
     struct Store *store;

@@ -93,8 +93,9 @@ PoolKey chunk_key(const Table *table, int column, int fragment);
  * turns out to be damaged, the file is dropped and the error is ERROR_SOURCE_CHANGED. */
 bool chunk_pin(const Table *table, int column, int fragment, Job *job, PoolPin *pin,
                GError **error);
-/* For a caller that will not pin the chunk again. One that is decoded from its source enters the
- * tier only when it is wanted a second time, so a single scan fills no memory. */
+/* For a caller that will not pin the chunk again. One that is decoded from its source, or is
+ * unlikely to be read again, enters the tier only when it is wanted a second time, so a single scan
+ * fills no memory. */
 bool chunk_pin_once(const Table *table, int column, int fragment, Job *job, PoolPin *pin,
                     GError **error);
 void chunk_unpin(const Table *table, PoolPin *pin);

@@ -82,3 +82,12 @@ setup() {
     same "$(answer "select count(*) from notes where note like 'b%77%ba' and note not like '%1%'")" \
         "count"$'\n'"$(cut -d, -f2 "$DATA/notes.csv" | grep '^b.*77.*ba$' | grep -vc 1)"
 }
+
+@test "the query that loads a large table caches no plain text, and the next one does" {
+    awk 'BEGIN { print "id,note"; for (n = 1; n <= 40000; n++) printf "%d,%0100d\n", n, n }' > "$DATA/notes.csv"
+    local sql='select max(note)::int + sum(id) as n from notes'
+    same "$(answer "$sql")" $'n\n800060000'
+    (($(stat_of "$MNT/tables/notes/stats" tier.cpu.used_bytes) < 1000000))
+    same "$(answer "$sql where id > 0")" $'n\n800060000'
+    (($(stat_of "$MNT/tables/notes/stats" tier.cpu.used_bytes) > 2000000))
+}

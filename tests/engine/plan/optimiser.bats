@@ -198,8 +198,10 @@ removes() {
 }
 
 @test "the extremes of a large table are known without a scan" {
-    { echo n && seq 300000; } > "$DATA/numbers.csv"
+    { echo n,m && seq -f '%.0f,2' 300000; } > "$DATA/numbers.csv"
     removes from_statistics 'select count(*), max(n) from numbers' 'scan numbers'
+    brings from_statistics 'select count(*), max(n), sum(m) from numbers' 'scan numbers \(m\)'
+    same "$(query 'select count(*), max(n), sum(m), min(n) + 1 from numbers' --no-header)" 300000,300000,600000,2
     same "$(query 'select count(*), min(n), max(n) from numbers' --no-header)" 300000,1,300000
 }
 
