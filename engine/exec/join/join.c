@@ -29,9 +29,10 @@ static bool add_null_row(Execution *execution, const Step *table, RowSet *owner,
 }
 
 /* Indexes the table if it fits. `held` is the part of the allowance that earlier tables use. */
-static bool load_table(Execution *execution, const Step *table, size_t *held, bool *loaded,
+static bool load_table(Execution *execution, const Operator *probe, size_t *held, bool *loaded,
                        GError **error)
 {
+    const Step *table = probe->table;
     StepResult *result = result_of(execution, table);
     StepView *view = view_of(execution, table);
     *loaded = result->index.resident_bytes;
@@ -52,7 +53,11 @@ static bool load_table(Execution *execution, const Step *table, size_t *held, bo
         !join_index(execution, table, &result->rows, true, &result->index, &view->index, error))
         return false;
     profile_of(execution, table)->remark = view->index.ranked ? "indexed by rank" : NULL;
-    return true;
+    if (!chains_gain_from_packing(probe, &result->rows, &view->index) ||
+        !grant_cover(&result->grant, bytes + result->rows.resident_bytes))
+        return true;
+    profile_of(execution, table)->remark = "packed by key";
+    return chains_pack(execution, &view->index, &result->index, error);
 }
 
 /* Whether a spilled join must restore the order that an in-memory probe keeps. Users rely on it if
@@ -104,7 +109,7 @@ bool joins_prepare(Run *run, GError **error)
                           &result_of(execution, run->pipeline->source)->index, error))
             return false;
         if (probe->table && !probe->is_blockwise &&
-            !load_table(execution, probe->table, &held, &loaded, error))
+            !load_table(execution, probe, &held, &loaded, error))
             return false;
         if (!loaded)
             return cut_at(run, probe, error) && joins_prepare(run, error);

@@ -18,3 +18,8 @@ size_t join_index_bytes(const Step *table, int64_t row_count, bool may_rank);
  * memory owned by `owner`. */
 bool join_index(Execution *execution, const Step *table, const RowSet *rows, bool may_rank,
                 RowSet *owner, JoinIndex *index, GError **error);
+
+/* For a table that has been indexed. Packing takes as much memory again as its rows, from `owner`.
+ */
+bool chains_gain_from_packing(const Operator *probe, const RowSet *rows, const JoinIndex *index);
+bool chains_pack(Execution *execution, const JoinIndex *index, RowSet *owner, GError **error);

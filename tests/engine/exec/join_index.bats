@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # A join's index finds the same rows whether its keys came sorted, almost sorted or in no order.
 
-load ../../support/helpers
+load ../../support/mount
 
 ROWS=30000
 
@@ -35,4 +35,16 @@ agrees() {
     agrees 'n == 12345 ? n - 2 : n'
     agrees 'n % 1001 == 5 ? "" : n'
     agrees 'n * 7919 % 20011'
+}
+
+@test "long chains are packed, with their text, whether ranked or hashed" {
+    make_folders
+    awk 'BEGIN { print "id,k,far,note"
+                 for (n = 0; n < 60000; n++) print n "," n % 6000 "," n % 6000 "000000007,note " n }' > "$DATA/t.csv"
+    mount_data -o engine.threads=4
+    for key in k far; do
+        same "$(answer "select count(*), count(distinct a.note || b.note), sum(b.id - a.id) from t a join t b
+                        on a.$key = b.$key and a.id <> b.id and b.id - a.id >= 48000" | tail -1)" 18000,18000,900000000
+        contains "$(cat "$MNT/results/answer.plan")" 'packed by key'
+    done
 }
