@@ -305,6 +305,15 @@ bool ordering_advance(const Ordering *ordering, WordPlace *place, uint64_t word)
     return place->word < ordering->words.count;
 }
 
+int ordering_tie_breaker(const Ordering *ordering)
+{
+    int last = ordering->words.count - 1;
+    bool breaks_ties =
+        last > 0 && ordering->words.items[last].kind == WORD_INTEGERS &&
+        ordering->words.items[last].kinship == kinship_after(ordering, ordering->keys.count);
+    return breaks_ties ? last : 0;
+}
+
 /* Done only for a partitioned window, where the first word is certain to leave ties. */
 void ordering_warm(const Ordering *ordering, const SortEntry *entries, int64_t count)
 {

@@ -23,6 +23,8 @@ typedef struct {
 void ordering_fill(const Ordering *ordering, WordPlace place, SortEntry *entries, int64_t count);
 /* Advances `place`, for rows whose word there is `word`. Returns false if that was their last. */
 bool ordering_advance(const Ordering *ordering, WordPlace *place, uint64_t word);
+/* The last word, if it is of integers and only breaks the ties of earlier ones; else 0. */
+int ordering_tie_breaker(const Ordering *ordering);
 /* Prefetches the fields that later words of these rows will read. */
 void ordering_warm(const Ordering *ordering, const SortEntry *entries, int64_t count);
 

@@ -3,6 +3,9 @@
  * differ, and a short one is finished by insertion sort. Entries with equal words go on to their
  * next word.
  *
+ * The sort is stable. So the last word, usually the rows' position, is left out if the rows come in
+ * its order. That saves reading each tied row again, out of order.
+ *
  * A long enough stretch is processed by all workers, each taking a slice. A selection leaves
  * unsorted the stretches that lie outside the wanted positions. */
 #include "engine/exec/sort/radix.h"
@@ -34,8 +37,9 @@ typedef struct {
     Execution *execution;
     SortedRange wanted;
     SortEntry *entries, *spare;
-    uint8_t *kinships; /* by position in the sorted order */
-    Stack left;        /* stretches that remain for single workers */
+    uint8_t *kinships;      /* by position in the sorted order */
+    atomic_int spared_word; /* which the rows came in the order of; 0 for none */
+    Stack left;             /* stretches that remain for single workers */
 } Sorter;
 
 typedef struct {
@@ -85,7 +89,7 @@ static void push_ties(const Sorter *sorter, Stack *stack, Stretch ties)
     if (kinship != before)
         memset(sorter->kinships + ties.begin + 1, kinship, (size_t)ties.count - 1);
     ties.is_filled = false;
-    if (goes_on)
+    if (goes_on && (ties.place.word == 0 || ties.place.word != sorter->spared_word))
         push(stack, ties);
 }
 
@@ -299,7 +303,7 @@ static bool sort_on_workers(Sorter *sorter, GError **error)
 
 /* For the passes before and after the sort, each of which takes the rows in slices. */
 typedef struct {
-    const Sorter *sorter;
+    Sorter *sorter;
     const RowSet *rows;
     int count;
     int64_t starts[MAX_SLICES + 1]; /* what each slice takes over from those before it */
@@ -310,16 +314,42 @@ static int first_span(const Slicing *slicing, int64_t slice)
     return (int)(rowset_span_count(slicing->rows) * slice / slicing->count);
 }
 
+/* Whether that word never falls, from the `previous` row, which may be NULL, through the entries.
+ */
+static bool never_falls(const Sorter *sorter, WordPlace place, uint8_t *previous,
+                        SortEntry *entries, int64_t count)
+{
+    SortEntry before = {0, previous};
+    ordering_fill(sorter->ordering, place, &before, previous != NULL);
+    ordering_fill(sorter->ordering, place, entries, count);
+    bool falls = entries->key < before.key;
+    for (int64_t i = 1; i < count; i++)
+        falls |= entries[i].key < entries[i - 1].key;
+    return !falls;
+}
+
+static uint8_t *row_before_span(const RowSet *rows, int index)
+{
+    const Span *span = index ? rowset_span(rows, index - 1) : NULL;
+    return span ? rowset_rows(rows, span) + (ptrdiff_t)(span->count - 1) * rows->shape.size : NULL;
+}
+
 static bool list_slice(void *context, int64_t slice, int worker, GError **error)
 {
     (void)worker, (void)error;
     const Slicing *slicing = context;
     const RowSet *rows = slicing->rows;
-    SortEntry *entries = slicing->sorter->entries + slicing->starts[slice];
+    Sorter *sorter = slicing->sorter;
+    SortEntry *entries = sorter->entries + slicing->starts[slice];
     for (int i = first_span(slicing, slice); i < first_span(slicing, slice + 1); i++) {
         uint8_t *row = rowset_rows(rows, rowset_span(rows, i));
-        for (int n = rowset_span(rows, i)->count; n > 0; n--, row += rows->shape.size)
-            *entries++ = (SortEntry){0, row};
+        int count = rowset_span(rows, i)->count;
+        for (int n = 0; n < count; n++, row += rows->shape.size)
+            entries[n] = (SortEntry){0, row};
+        WordPlace spared = {sorter->spared_word, 0};
+        if (spared.word && !never_falls(sorter, spared, row_before_span(rows, i), entries, count))
+            sorter->spared_word = 0;
+        entries += count;
     }
     return true;
 }
@@ -368,6 +398,8 @@ static SortEntry *sort_rows(Sorter sorter, const RowSet *rows, RowSet *owner, bo
     const Ordering *ordering = sorter.ordering;
     size_t count = (size_t)rows->count;
     sorter.entries = rowset_block(owner, count * sizeof(SortEntry), error);
+    bool wants_all = sorter.wanted.end - sorter.wanted.begin >= rows->count;
+    sorter.spared_word = wants_all && count > 1 ? ordering_tie_breaker(ordering) : 0;
     int64_t slices = MIN(rows->count / SHARED_STRETCH, job_workers(sorter.execution->job));
     Slicing slicing = {&sorter, rows, .count = parallel ? (int)CLAMP(slices, 1, MAX_SLICES) : 1};
     if (!sorter.entries || !list_rows(&slicing, error))

@@ -91,3 +91,11 @@ setup() {
     same "$(answer "$sql where id > 0")" $'n\n800060000'
     (($(stat_of "$MNT/tables/notes/stats" tier.cpu.used_bytes) > 2000000))
 }
+
+@test "ties keep the order of the file, on several workers" {
+    awk 'BEGIN { print "id,level"; for (n = 1; n <= 100000; n++) print n "," n * 7919 % 101 }' > "$DATA/levels.csv"
+    local expected
+    expected=$(tail -n +2 "$DATA/levels.csv" | sort -s -t, -k2,2nr | cksum)
+    same "$(answer 'select * from levels order by level desc' | tail -n +2 | cksum)" "$expected"
+    same "$(answer 'select * from levels order by row_number() over (order by level desc)' | tail -n +2 | cksum)" "$expected"
+}
