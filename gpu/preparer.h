@@ -1,6 +1,6 @@
-/* A background thread for the slow work that must precede any use of a card: starting the driver,
- * compiling kernels and copying columns. Queries request the work and never wait for it. The first
- * request starts the thread. Safe from any thread. */
+/* A background thread for slow work that later queries gain by: starting a card's driver, compiling
+ * its kernels, copying columns to it, or building a large dictionary. Queries request the work and
+ * go on without it. The first request starts the thread. Safe from any thread. */
 #pragma once
 
 #include "config/error.h"

@@ -498,6 +498,12 @@ VECTOR_INLINE uint64_t mask_beyond_ascii(const char *text)
 #endif
 }
 
+/* The first `count` bytes, or all if there are 64 or more. */
+VECTOR_INLINE uint64_t mask_of_first(size_t count)
+{
+    return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
+}
+
 /* Bit i is the parity of bits 0 to i. */
 VECTOR_INLINE uint64_t mask_parity(uint64_t mask)
 {

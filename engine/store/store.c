@@ -465,7 +465,6 @@ const Table *store_load(Store *store, const char *name, ColumnDemand demand, Job
     }
 }
 
-/* A table that secondary memory had no room for lasts only as long as it is in use. */
 const Table *table_ref(const Table *table)
 {
     StoredTable *stored = (StoredTable *)table;
@@ -475,6 +474,7 @@ const Table *table_ref(const Table *table)
     return table;
 }
 
+/* A table that secondary memory had no room for lasts only as long as it is in use. */
 void table_unref(const Table *table)
 {
     StoredTable *stored = (StoredTable *)table;

@@ -36,8 +36,7 @@ struct WritableFile {
     uint64_t serial;
     int references, handles, writers;
     int text_fd; /* the file on disk, while there are handles; else -1 */
-    Draft
-        draft; /* none if it is unchanged since it was saved. In scratch/ it is the file itself. */
+    Draft draft; /* none until the saved text is changed; in scratch/, the file itself */
     bool held;
     bool written;    /* the draft has been changed by more than the O_TRUNC of an open */
     int write_error; /* a write to the draft failed, so it must not be saved */

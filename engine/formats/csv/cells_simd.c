@@ -65,18 +65,14 @@ void SIMD_NAME(csv_strip_quotes)(const char *bytes, Cell *cells, int count)
     }
 }
 
-VECTOR_INLINE uint64_t first_bits(int64_t count)
-{
-    return count < WORD_BYTES ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
-}
-
 /* Counts the quotes in a text; -1 unless they all stand in pairs. */
 VECTOR_INLINE int count_paired_quotes(Text text)
 {
     uint64_t unpaired = 0, pending = 0; /* 1 if the word before ended in the first of a pair */
     int count = 0;
     for (int64_t at = 0; at < text.length; at += WORD_BYTES) {
-        uint64_t quotes = mask_of_byte(text.bytes + at, '"') & first_bits(text.length - at);
+        uint64_t quotes =
+            mask_of_byte(text.bytes + at, '"') & mask_of_first((size_t)(text.length - at));
         uint64_t firsts = quotes & (mask_parity(quotes) ^ -pending);
         unpaired |= (quotes ^ firsts) ^ (firsts << 1 | pending);
         pending = firsts >> 63;
@@ -90,7 +86,8 @@ VECTOR_INLINE void halve_paired_quotes(char *bytes, int64_t length)
     char *out = bytes;
     uint64_t pending = 0;
     for (int64_t at = 0; at < length; at += WORD_BYTES) {
-        uint64_t valid = first_bits(length - at), quotes = mask_of_byte(bytes + at, '"') & valid;
+        uint64_t valid = mask_of_first((size_t)(length - at));
+        uint64_t quotes = mask_of_byte(bytes + at, '"') & valid;
         uint64_t firsts = quotes & (mask_parity(quotes) ^ -pending);
         pending = firsts >> 63;
         out = mask_keep_bytes(out, bytes + at, valid & ~firsts);

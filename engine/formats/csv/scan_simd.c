@@ -74,8 +74,7 @@ VECTOR_INLINE uint64_t lone_returns(Masks masks, const char *next)
 /* The bytes of the word at `at` that are in the text. */
 VECTOR_INLINE uint64_t mask_within(Text text, size_t at)
 {
-    size_t left = (size_t)text.length - at;
-    return left < WORD_BYTES ? (UINT64_C(1) << left) - 1 : UINT64_MAX;
+    return mask_of_first((size_t)text.length - at);
 }
 
 VECTOR_INLINE ScannedWord scan_word(const CsvSyntax *syntax, Text text, size_t at, ScanState *state)
@@ -321,8 +320,8 @@ VECTOR_INLINE Lanes find_quoted_in_lanes(Lanes quotes, uint64_t *inside)
     return (Lanes)parity ^ (lanes_left(lanes_all((int64_t)starts_inside), lanes_load(TO_TOP)) < 0);
 }
 
-/* False, with no change to the state, if the batch must be left to scan_word. It
- * `has_quotes` too if it starts within them. */
+/* False, with no change to the state, if the batch must be left to scan_word. `has_quotes` must
+ * also be set if the batch starts within quotes. */
 VECTOR_INLINE bool resolve_batch(Batch *batch, bool has_quotes, bool backslashes, ScanState *state)
 {
     Lanes faults = {0}, inner_quotes = {0}, all_returns = {0};

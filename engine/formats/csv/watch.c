@@ -159,8 +159,7 @@ G_ALWAYS_INLINE static inline void screen_column(Pass *pass, Sign sign, int colu
         screen_fields(pass, sign, FIELDS_BARE, column, begin, end);
 }
 
-/* In a wide table many rows are outliers, and among all their numbers some would pass the screen.
- */
+/* Numbers are passed over first: a wide table's outliers have so many that some pass the screen. */
 static bool may_be_label(const Pass *pass, CsvRow row, int column)
 {
     if ((uint32_t)column >= row.fields)
@@ -204,6 +203,28 @@ static void screen_outliers(Pass *pass, int begin)
     }
 }
 
+static void screen_names(Pass *pass, int begin, int end)
+{
+    const CsvDialect *dialect = pass->rows->dialect;
+    for (int column = dialect->margin; column < MIN(dialect->margin + 2, dialect->shape.width);
+         column++)
+        screen_column(pass, SIGN_NAME, column, begin, end);
+}
+
+/* A long list of words has "city,ville" somewhere, though its top has no such word. Several in one
+ * row group show that they are values. No other row may be marked yet. */
+static void screen_deep_names(Pass *pass, int begin)
+{
+    enum { MOST_HEADERS = 2 };
+    uint64_t *marks = pass->marks[SIGN_NAME];
+    int found = 0;
+    screen_names(pass, begin, pass->rows->count);
+    for (int word = 0; word * 64 < pass->rows->count; word++)
+        found += __builtin_popcountll(marks[word]);
+    if (found > MOST_HEADERS)
+        memset(marks, 0, sizeof pass->marks[SIGN_NAME]);
+}
+
 /* The first `top` rows are near the top of the file. */
 static void screen_columns(Pass *pass, int top)
 {
@@ -213,9 +234,10 @@ static void screen_columns(Pass *pass, int top)
     int count = pass->rows->count;
     if (shape->probe >= 0)
         screen_column(pass, SIGN_WORD, shape->probe, 0, count);
-    for (int column = dialect->margin; column < MIN(dialect->margin + 2, shape->width); column++) {
-        if (shape->probe < 0 && !shape->lists_names)
-            screen_column(pass, SIGN_NAME, column, 0, shape->has_stray_names ? top : count);
+    if (shape->probe < 0 && !shape->lists_names) {
+        if (!shape->has_stray_names)
+            screen_deep_names(pass, top);
+        screen_names(pass, 0, top);
     }
     if (!watch->seeks_totals)
         return;

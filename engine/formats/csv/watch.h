@@ -3,8 +3,8 @@
  *
  * Near the top of a file, where reports and spreadsheets end, every column is screened. Below that
  * it is the first column of text, for labels, and one of numbers or dates, for words. A total so
- * far down is the sum of very many rows, so every column is also screened in the rows of
- * outliers.h. */
+ * far down is the sum of very many rows, and so unusually long. Every column is therefore screened
+ * in the rows that have a field of unusual length; see outliers.h. */
 #pragma once
 
 #include "engine/formats/csv/rows.h"

@@ -36,8 +36,7 @@ JsonCut SIMD_NAME(json_cut_array)(Text text, bool between_elements)
     int64_t depth = 0;
     for (size_t at = 0; at < (size_t)text.length && !cut.end; at += WORD_BYTES) {
         const char *word = text.bytes + at;
-        size_t rest = (size_t)text.length - at;
-        uint64_t valid = rest < WORD_BYTES ? (UINT64_C(1) << rest) - 1 : UINT64_MAX;
+        uint64_t valid = mask_of_first((size_t)text.length - at);
         uint64_t outside = valid & ~find_strings(word, valid, &state);
         uint64_t opens = (mask_of_byte(word, '{') | mask_of_byte(word, '[')) & outside;
         uint64_t closes = (mask_of_byte(word, '}') | mask_of_byte(word, ']')) & outside;

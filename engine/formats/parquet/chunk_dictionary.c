@@ -141,8 +141,10 @@ static bool number_indexes(ChunkEncoder *encoder, uint32_t most, GError **error)
     for (size_t i = 0; leaf->domain->dictionary && i < count; i++)
         text_bytes += text_block_get(leaf->domain->dictionary->block, first + indexes[i]).length;
     encoder->summary->text_bytes = text_bytes;
-    encoder->summary->distinct = distinct <= most ? distinct : 0;
-    if (distinct <= most)
+    /* One long text that repeats could fill the memory, if each copy were written out. */
+    bool pays = distinct <= most || (size_t)text_bytes > 2 * encoder->dictionary.length;
+    encoder->summary->distinct = pays ? distinct : 0;
+    if (pays)
         return true;
     for (size_t i = 0; i < count; i++)
         if (!append_plain(leaf, indexes[i], &encoder->expanded, error))

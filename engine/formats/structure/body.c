@@ -190,6 +190,18 @@ static bool replaces_codes(const TableShape *shape, const RawRow *row)
     return false;
 }
 
+/* For a row that has just one `word` in the columns of numbers and dates. */
+static bool reads_as_names(const TableShape *shape, const RawRow *row, const RawRow *next,
+                           Text word)
+{
+    if (!shape->lists_names && (cell_is_common_name(word) || cell_is_plural(word)))
+        return true;
+    if (shape->is_key_value)
+        return false;
+    return (!shape->lists_names && cell_is_spelt_as_name(word)) ||
+           (is_all_names(row, next) && (replaces_codes(shape, row) || changed_forms(shape, next)));
+}
+
 /* Whether rows[0] is a header with other names, though no blank line is above it. Its look-alike is
  * a row with a word in place of its number, so one such word is not enough. */
 static bool names_other_columns(const TableShape *shape, const TableSettings *settings,
@@ -215,13 +227,8 @@ static bool names_other_columns(const TableShape *shape, const TableSettings *se
     RowFit below = raw_row_fit(next, shape->typed);
     if (!word || !below.typed)
         return false;
-    bool reads_as_names =
-        has_several ||
-        (!shape->lists_names &&
-         (cell_is_common_name(*word) || cell_is_plural(*word) || cell_is_spelt_as_name(*word)));
-    return (reads_as_names && !has_key_of_data(shape, rows, next, *word)) ||
-           (is_all_names(rows, next) &&
-            (replaces_codes(shape, rows) || changed_forms(shape, next))) ||
+    return ((has_several || reads_as_names(shape, rows, next, *word)) &&
+            !has_key_of_data(shape, rows, next, *word)) ||
            (below.misfits && below.typed > below.fitting) ||
            (rows->count != shape->width && next->count == rows->count) ||
            is_cased_as_header(shape, rows, next);

@@ -252,6 +252,8 @@ static void describe_words(const RawRow *rows, int header_rows, int count, Table
     }
     shape->lists_names = names > FEW || (names && cell_is_common_name(body->cells[0]));
     shape->has_stray_names = !shape->typed && has_stray_names(body, rows + count);
+    shape->is_key_value = header_rows && !column_set_has(shape->typed, 0) &&
+                          cell_is_among(raw_row_cell(rows, 1), "value val");
     shape->name_case = same_case * 3 < end - body && same_case <= FEW ? name_case : CASE_OTHER;
     shape->probe = -1;
     for (int column = 0; column < MIN(shape->width, COLUMN_SET_SIZE) && shape->probe < 0;

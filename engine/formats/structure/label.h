@@ -21,8 +21,7 @@ TotalLabel total_label_find(const RawRow *row, ColumnSet typed, int *column);
 /* Whether a label is such as "Total records", and such as "Average". */
 bool label_names_row_count(Text text);
 bool label_names_mean(Text text);
-/* Whether the label of a statistic is as well a key in a list, as "count" is and "Count:" is not.
- */
+/* Whether a statistic's label could also be a key in a list: "count" could, "Count:" could not. */
 bool label_is_ordinary_word(Text text);
 /* Whether a cell is a word for a total, and no more. */
 bool label_is_whole_cell(Text cell);

@@ -35,6 +35,7 @@ typedef struct {
     bool has_lone_keys;   /* some rows of data have only their first cell */
     bool lists_names;     /* its values are such as columns are named, as in a list of fields */
     bool has_stray_names; /* all is text, and some values are such, as Sales and Manager are */
+    bool is_key_value;    /* a key is followed by a column named "value", which may have any form */
     /* Of the first columns: the CellForm that all their first values share, or FORM_NONE. */
     uint8_t forms[SHAPE_FORMS];
     /* These recognise a header further down, and are 0 where there is none. */

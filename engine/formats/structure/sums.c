@@ -190,6 +190,7 @@ Tally sums_tally(const Sums *sums, const Claim *claim)
             is_proof |= testimony == SAYS_SUM && marks[mark].nonzero > 1 &&
                         agrees(&marks[mark], claimed, fabs(claimed.value));
             is_fluke |= testimony >= SAYS_SMALL_SUM && may_be_fluke(&marks[mark], claimed);
+            tally.addends = MAX(tally.addends, is_proof ? marks[mark].nonzero : 0);
             towers |= is_proof && fabs(claimed.value) > marks[mark].largest;
         }
         tally.said[strongest]++;

@@ -49,7 +49,8 @@ typedef struct {
     int sums;    /* that say either kind of sum */
     int proofs;  /* that say SAYS_SUM, of two amounts or more, and closely */
     int towers;  /* those of them in which it exceeds each amount */
-    int flukes;  /* sums that are whole and under 100, among whole numbers, as many a value is */
+    int flukes;  /* sums that are whole and under 100, which whole numbers often reach by chance */
+    int64_t addends; /* the most amounts, other than 0, in any of the proofs */
 } Tally;
 
 Tally sums_tally(const Sums *sums, const Claim *claim);

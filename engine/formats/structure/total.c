@@ -101,10 +101,10 @@ static int points_for(const Claim *claim, bool bare, Tally tally, int64_t rows)
                                           : 1;
     bool is_proof =
         tally.proofs && (tally.sums * 3 >= tally.columns || (tally.towers && rows >= MANY_ROWS));
-    /* Numbers before a label may be keys, and 1 + 2 = 3 holds of any column of ids. */
+    /* Numbers before a label may be keys, and 0 + 1 + 2 = 3 holds of many a column of ids. */
     if (!claim->has_amounts)
         return is_proof && claim->label == LABEL_TOTAL &&
-                       (rows > 2 || label_is_unmistakable(claim->text))
+                       (tally.addends > 2 || label_is_unmistakable(claim->text))
                    ? SURE_POINTS
                    : 0;
     if (!is_most && !is_proof)

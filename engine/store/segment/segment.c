@@ -12,7 +12,7 @@
 #include <xxhash.h>
 
 /* Raise it with any change to what is stored, or to how a file is read. */
-enum { FORMAT_VERSION = 25 };
+enum { FORMAT_VERSION = 26 };
 
 typedef enum { SECTION_COLUMNS, SECTION_ROW_GROUPS, SECTION_NAMES, SECTION_COUNT } Section;
 

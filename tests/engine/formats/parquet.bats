@@ -184,6 +184,14 @@ FAULTS
     cmp <(query 'table lists' --format jsonl) <(query "$sql" --format jsonl)
 }
 
+@test "a long coded text is written once, though the other rows all differ" {
+    { printf 'n,text\n0,x%020000d\n' 0; seq 3000 | sed 's/.*/&,t&/'; } > "$DATA/texts.csv"
+    query 'select text from range(5000) r(i) join texts on n = if(i > 3000, 0, i)' --format parquet \
+        -o memory.limit=32M > "$DATA/joined.parquet"
+    gives 'select count(*), count(distinct text), max(length(text)) from joined' 5000,3001,20001
+    (($(stat -c %s "$DATA/joined.parquet") < 100000))
+}
+
 @test "results of every type read back exactly, here and in pyarrow and DuckDB" {
     local sql="select i, i % 3 = 0 as flag, nullif(i % 5, 0) * 1.25 as price, i * 1e30::decimal(38,2) as wide,
         i / 8::double as real, date '2024-01-01' + i % 9 as day, timestamp '1960-01-01' + i * interval '1.5 s' as seen,

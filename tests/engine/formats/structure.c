@@ -217,6 +217,15 @@ static const Case bodies[] = {
     {"k,n\nA-1,1\nA-2,2\nB-7,3\nbird,girth\nwren,5\n", "!t.csv:5: a second table"},
     {"k,n\nA-1,1\nA-2,2\nB-7,3\nB-8,lost\nC-1,5\n",
      "k text: 'A-1' 'A-2' 'B-7' 'B-8' 'C-1'\nn text: '1' '2' '3' 'lost' '5'", "is not a number"},
+    {"k,n\nTP53,1\nCDK2,2\nMDM4,3\nKRAS,faint\nAKT1,5\n",
+     "k text: 'TP53' 'CDK2' 'MDM4' 'KRAS' 'AKT1'\nn text: '1' '2' '3' 'faint' '5'",
+     "is not a number"},
+    {"key,value\ntabs,1\ncols,2\ngap,3\nmode,fast\nzoom,0.5\n",
+     "key text: 'tabs' 'cols' 'gap' 'mode' 'zoom'\nvalue text: '1' '2' '3' 'fast' '0.5'",
+     "is not a number"},
+    {"key,value\ncols,1\ngap,2\nmode,read_only\nzoom,5\n",
+     "key text: 'cols' 'gap' 'mode' 'zoom'\nvalue text: '1' '2' 'read_only' '5'",
+     "is not a number"},
     {"k,n\na,1\nb,2\nx,no_data\nc,5\n", "k text: 'a' 'b' 'x' 'c'\nn text: '1' '2' 'no_data' '5'",
      "is not a number"},
     {"Who,Mail\nAnn,a@x.org\nBo,b@x.org\n\nBird,Nest\nWren,Hedge\nOwl,Barn\n",
@@ -321,6 +330,8 @@ static const Case totals[] = {
     {"n,k\n50,a\n40,b\n90,Subtotal\n5,c\n", "!t.csv:4: this row is the total of"},
     {"n,k\n50,a\n40,b\n7,c\n97,Total\n5,d\n", "!t.csv:5: this row is the total of"},
     {"i,k\n10,a\n20,b\n30,Total\n40,c\n", "i integer: 10 20 30 40\nk text: 'a' 'b' 'Total' 'c'"},
+    {"i,k\n0,a\n10,b\n20,c\n30,Total\n40,d\n",
+     "i integer: 0 10 20 30 40\nk text: 'a' 'b' 'c' 'Total' 'd'"},
     {BILLS "(Total),984\n", BILLS_SHOWN, "total of"},
     {BILLS "All regions,984\n", BILLS_SHOWN, "total of"},
     {BILLS "Gesamtergebnis,984\n", BILLS_SHOWN, "total of"},
@@ -517,6 +528,20 @@ static void test_deep_rows(void)
                    "t.csv:20002: a second table");
 }
 
+static void test_names_deep_in_a_list_of_words(void)
+{
+    enum { ROWS = 20000 };
+    g_autoptr(Rig) rig = rig_new("");
+    g_autoptr(GString) file = g_string_new("english,french\n");
+    for (int i = 0; i < ROWS; i++)
+        g_string_append(file, "abandon,abandonner\n");
+    g_string_append(file, "city,ville\nclay,argile\ncost,frais\ncountry,pays\ncow,vache\n");
+    rig_write(rig, "t.csv", file->str);
+    const Table *table = rig_open(rig, "t");
+    g_assert_cmpint(table->row_count, ==, ROWS + 5);
+    table_unref(table);
+}
+
 static void test_wide_totals(void)
 {
     static const char *const rows[][2] = {
@@ -547,6 +572,7 @@ int main(int argc, char **argv)
         g_test_add_data_func(groups[i].name, &groups[i], test_group);
     g_test_add_func("/reading/long files", test_long_files);
     g_test_add_func("/reading/deep rows", test_deep_rows);
+    g_test_add_func("/reading/names deep in a list of words", test_names_deep_in_a_list_of_words);
     g_test_add_func("/reading/wide totals", test_wide_totals);
     return g_test_run();
 }
