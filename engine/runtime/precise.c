@@ -203,10 +203,14 @@ RT_DEFINE(rt_precise_fraction)
 }
 
 /* The limits are so low that a value seldom lies that near to such a number by chance. They fall
- * with the digits that have cancelled. */
+ * with the digits that have cancelled. The error is capped, since large terms may cancel exactly
+ * and leave a true result that is smaller than their rounding error could have been. */
 RT_DEFINE(rt_precise_near)
 {
+    static const double MAX_ERROR = 1e-9, MAX_RELATIVE_ERROR = 1e-12;
     double size = __builtin_fabs(args[0].real), error = args[1].real * 0x1p-51;
+    double cap = size * MAX_RELATIVE_ERROR > MAX_ERROR ? size * MAX_RELATIVE_ERROR : MAX_ERROR;
+    error = error < cap ? error : cap;
     if (size <= error)
         return give(context, result, (Pair){0, 0});
     double kept = size / args[1].real;
@@ -359,8 +363,8 @@ RT_DEFINE(rt_precise_logarithm)
         return RT_OK;
     Pair m = {x.high / unit, x.low / unit}, z = divide(add(m, negated(ONE)), add(m, ONE));
     Pair square = multiply(z, z), series = {0, 0};
-    int bits = -1 - exponent_of(__builtin_fabs(
-                        square.high)); /* each term is smaller than the last by so many */
+    /* Each term is smaller than the last by so many bits. */
+    int bits = -1 - exponent_of(__builtin_fabs(square.high));
     int precise_terms = (BITS - DOUBLE_BITS) / bits + 1;
     for (int term = BITS / bits; term >= precise_terms; term--)
         series.high = series.high * square.high + 1.0 / (2 * term + 1);
