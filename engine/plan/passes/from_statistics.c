@@ -1,8 +1,7 @@
 /* Answers count, min and max of a whole table from its statistics.
  *
- * Preconditions: nodes are estimated; the table's statistics are exact,
- * which those that a Parquet file brings are not; and it does not grow, since a partial result then
- * serves as well. */
+ * Preconditions: nodes are estimated; the table's statistics are exact, which those that a Parquet
+ * file brings are not; and it does not grow, since a partial result then serves as well. */
 #include "engine/plan/passes/pass.h"
 
 #define COST_SCAN 0.04

@@ -25,8 +25,11 @@ Expr *aggregation_collect(Aggregation *aggregation, Expr *value)
             ARRAY_PUSH(arena, all.order, (SortKey){.expr = value});
         return array_distinct(site, aggregation_collect(&all, value));
     }
-    if (aggregation->order.count == 0)
+    if (aggregation->order.count == 0) {
+        if (!aggregation->window)
+            aggregation->select->shows_order |= !aggregation->distinct;
         return concatenate(aggregation, make_item(site, value));
+    }
     ExprList fields = {0};
     char *orders = arena_alloc(arena, (size_t)aggregation->order.count + 1);
     ARRAY_EACH (key, aggregation->order) {
@@ -70,10 +73,10 @@ static Expr *top_values(Aggregation *aggregation, int descending)
         constant_integer(site, args[aggregation->args.count - 1], "the number of values");
     require_order(site, key);
     ExprList tests = {0};
+    if (aggregation->filter) /* first, since it may guard the arguments */
+        ARRAY_PUSH(site.binder->arena, tests, aggregation->filter);
     ARRAY_PUSH(site.binder->arena, tests, make_not(site, make_is_null(site, key)));
     ARRAY_PUSH(site.binder->arena, tests, make_not(site, make_is_null(site, args[0])));
-    if (aggregation->filter)
-        ARRAY_PUSH(site.binder->arena, tests, aggregation->filter);
     Aggregation sorted = *aggregation;
     sorted.filter = make_junction(site, EXPR_AND, tests);
     sorted.order = (SortKeyList){&(SortKey){key, descending, false}, 1};

@@ -278,6 +278,7 @@ static bool order_frame(Aggregation *aggregation)
 static bool order_groups(const Aggregation *aggregation)
 {
     SortKeyList *order = &aggregation->select->order;
+    aggregation->select->shows_order |= aggregation->order.count == 0 && !aggregation->distinct;
     if (order->count == 0)
         *order = aggregation->order;
     return aggregation->order.count == 0 || sort_keys_equal(*order, aggregation->order);

@@ -416,6 +416,24 @@ static Node *add_rows_for_totals(Site site, const Select *select, Node *input, N
     return both;
 }
 
+/* Adds the helper windows, and then sorts the rows as the aggregates must see them. The windows
+ * reorder the rows, so where the input's order shows, they are numbered first. */
+static Node *with_helpers(Site site, const Select *select, Node *input)
+{
+    SortKeyList order = select->order;
+    NodeList numbering = {0};
+    if (select->shows_order && select->helpers.count > 0 && order.count == 0)
+        ARRAY_PUSH(site.binder->arena, order,
+                   (SortKey){.expr = window_row_number(site, &numbering, (ExprList){0},
+                                                       (SortKeyList){0})});
+    input = chain_stack(chain_stack(input, numbering), select->helpers);
+    if (order.count == 0)
+        return input;
+    Node *sort = make_node(site, NODE_SORT, input, NULL);
+    sort->order = order;
+    return sort;
+}
+
 Node *grouping_plan(Site site, const Select *select, Node *input)
 {
     Arena *arena = site.binder->arena;
@@ -434,11 +452,7 @@ Node *grouping_plan(Site site, const Select *select, Node *input)
     ARRAY_EACH (helper, select->helpers)
         ARRAY_EACH (key, top->exprs)
             ARRAY_PUSH(arena, (*helper)->exprs, *key);
-    input = chain_stack(input, select->helpers);
-    if (select->order.count > 0) {
-        input = make_node(site, NODE_SORT, input, NULL);
-        input->order = select->order;
-    }
+    input = with_helpers(site, select, input);
     if (select->set && has_set(select->sets, (KeySet){0}))
         input = add_rows_for_totals(site, select, input, top);
     ARRAY_PUSH(arena, top->inputs, input);

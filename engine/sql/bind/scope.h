@@ -88,6 +88,7 @@ typedef struct {
     Column *set;       /* the index of a row's set, where there are several */
     NodeList helpers;  /* windows that aggregates read; the keys are added to their partitions */
     SortKeyList order; /* in which the aggregates must see their rows */
+    bool shows_order;  /* an aggregate lists its values in the order of the input */
 } Select;
 
 typedef struct NamedQuery NamedQuery;
