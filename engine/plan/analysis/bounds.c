@@ -37,11 +37,6 @@ Bounds bounds_union(Bounds a, Bounds b)
                     a.can_fail || b.can_fail};
 }
 
-static Int128 magnitude(Range range)
-{
-    return MAX(-range.min, range.max);
-}
-
 static bool holds_zero(Range range)
 {
     return range.min <= 0 && range.max >= 0;
@@ -51,12 +46,12 @@ static bool holds_zero(Range range)
 static bool exact_results(ExprKind op, Range a, Range b, Range *results)
 {
     if (op == EXPR_REMAINDER) {
-        Int128 limit = MAX(magnitude(b) - 1, 0);
+        Int128 limit = MAX(range_magnitude(b) - 1, 0);
         *results = (Range){CLAMP(a.min, -limit, 0), CLAMP(a.max, 0, limit)};
         return true;
     }
     if (op == EXPR_DIVIDE && holds_zero(b)) {
-        *results = (Range){-magnitude(a), magnitude(a)};
+        *results = (Range){-range_magnitude(a), range_magnitude(a)};
         return true;
     }
     /* The others are monotonic in each argument, so their extremes lie at the corners. */

@@ -9,6 +9,12 @@
 
 #include "engine/plan/logical/expr.h"
 
+/* The greatest absolute value in the range. */
+static inline Int128 range_magnitude(Range range)
+{
+    return MAX(-range.min, range.max);
+}
+
 /* Both ends are included. */
 typedef struct {
     double min, max;

@@ -131,9 +131,9 @@ static Expr *has_value(Builder *builder, Terms terms)
     Arena *arena = builder->arena;
     ExprList tests = {0};
     if (terms.numerator)
-        ARRAY_PUSH(arena, tests, rewrite_not(arena, rewrite_is_null(arena, terms.numerator)));
+        ARRAY_PUSH(arena, tests, rewrite_is_not_null(arena, terms.numerator));
     if (terms.denominator)
-        ARRAY_PUSH(arena, tests, rewrite_not(arena, rewrite_is_null(arena, terms.denominator)));
+        ARRAY_PUSH(arena, tests, rewrite_is_not_null(arena, terms.denominator));
     return rewrite_connect(arena, EXPR_AND, tests);
 }
 

@@ -133,6 +133,11 @@ Expr *rewrite_is_null(Arena *arena, Expr *value)
     return EXPR_NEW(arena, EXPR_IS_NULL, REWRITE_BOOLEAN, value->place, value);
 }
 
+Expr *rewrite_is_not_null(Arena *arena, Expr *value)
+{
+    return rewrite_not(arena, rewrite_is_null(arena, value));
+}
+
 Expr *rewrite_is_true(Arena *arena, Expr *condition)
 {
     return rewrite_compare(arena, EXPR_COALESCE, condition, expr_boolean(arena, false));

@@ -35,6 +35,7 @@ Expr *rewrite_with_arg(Arena *arena, const Expr *expr, int index, Expr *arg);
 Expr *rewrite_compare(Arena *arena, ExprKind kind, Expr *a, Expr *b);
 Expr *rewrite_not(Arena *arena, Expr *condition);
 Expr *rewrite_is_null(Arena *arena, Expr *value);
+Expr *rewrite_is_not_null(Arena *arena, Expr *value);
 /* `condition`, with false in place of NULL. */
 Expr *rewrite_is_true(Arena *arena, Expr *condition);
 /* `value` where the condition is true, and NULL elsewhere. */

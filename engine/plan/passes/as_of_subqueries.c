@@ -104,9 +104,8 @@ static void skip_excluded_run(const AsOfFilter *as_of, Inequality inequality, bo
     Arena *arena = as_of->arena;
     Inequality exclusion = as_of->exclusion;
     Node *first = as_of->window, *second = node_new(arena, NODE_WINDOW, first, NULL);
-    Expr *has_x = rewrite_not(arena, rewrite_is_null(arena, exclusion.value));
-    first->inputs.items[0] = rewrite_filter(
-        arena, first->inputs.items[0], rewrite_concat(arena, (ExprList){&has_x, 1}, (ExprList){0}));
+    Expr *has_x = rewrite_is_not_null(arena, exclusion.value);
+    first->inputs.items[0] = rewrite_filter(arena, first->inputs.items[0], (ExprList){&has_x, 1});
     Expr *previous = as_of_neighbour(arena, first, inequality.value, -1);
     Expr *previous_x = as_of_neighbour(arena, first, exclusion.value, -1);
     Expr *starts_run = rewrite_compare(arena, EXPR_NOT_EQUAL, previous_x, exclusion.value);

@@ -78,8 +78,7 @@ static Node *weigh_calls(Arena *arena, Node *window, Expr *count)
             continue;
         Expr *weight = count;
         if (!is_rank && call->args.count)
-            weight = rewrite_only_if(
-                arena, rewrite_not(arena, rewrite_is_null(arena, call->args.items[0])), count);
+            weight = rewrite_only_if(arena, rewrite_is_not_null(arena, call->args.items[0]), count);
         Column *result = call->result;
         call->kind = WINDOW_AGGREGATE;
         call->aggregate = AGGREGATE_SUM;

@@ -37,9 +37,8 @@ static Node *without_nulls(Arena *arena, const Node *aggregate)
     Expr *value = aggregate->aggregates.items[0].args.items[0];
     if (aggregate->exprs.count || !value->column || !type_is_string(value->type))
         return input;
-    Expr *has_value = rewrite_not(arena, rewrite_is_null(arena, value));
-    return rewrite_filter(arena, input,
-                          rewrite_concat(arena, (ExprList){&has_value, 1}, (ExprList){0}));
+    Expr *has_value = rewrite_is_not_null(arena, value);
+    return rewrite_filter(arena, input, (ExprList){&has_value, 1});
 }
 
 /* The DISTINCT calls of `aggregate` must have the same arguments, and the others must be

@@ -26,7 +26,7 @@ static Expr *summed_ratio(const AggregateCall *call)
         return NULL;
     const Expr *dividend = ratio->args.items[RATIO_DIVIDEND];
     Range range = bounds_of_expr(dividend, NULL, NULL).exact;
-    return type_is_number(dividend->type) && MAX(-range.min, range.max) <= INT64_MAX ? ratio : NULL;
+    return type_is_number(dividend->type) && range_magnitude(range) <= INT64_MAX ? ratio : NULL;
 }
 
 /* Sums the dividend in `first`, and returns the ratio of that sum and the divisor's key. */

@@ -42,8 +42,7 @@ static Node *stack_outer(Arena *arena, Node *join)
         return join;
     expand->inputs.items[0] = join->inputs.items[0];
     expand->keeps_empty = true;
-    Expr *matched =
-        rewrite_not(arena, rewrite_is_null(arena, expr_column(arena, expand->columns.items[0])));
+    Expr *matched = rewrite_is_not_null(arena, expr_column(arena, expand->columns.items[0]));
     for (Node *map = top; map != expand; map = map->inputs.items[0])
         ARRAY_EACH (expr, map->exprs)
             *expr = rewrite_only_if(arena, matched, *expr);

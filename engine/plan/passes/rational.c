@@ -47,7 +47,7 @@ static void divide_after_sum(Arena *arena, Node *map, Expr **arg, Column **resul
         fraction.denominator->kind != EXPR_CONSTANT || fraction.denominator->constant.null)
         return;
     Range range = bounds_of_expr(fraction.numerator, NULL, NULL).exact;
-    if (MAX(-range.min, range.max) > INT64_MAX) /* the sum could overflow */
+    if (range_magnitude(range) > INT64_MAX) /* the sum could overflow */
         return;
     Column *sum = column_new(arena, (*result)->name, fraction.numerator->type);
     rewrite_define(

@@ -12,7 +12,7 @@ static Expr *over_one_row(Arena *arena, const AggregateCall *call)
         return expr_integer(arena, 1);
     Expr *value = call->args.items[0];
     if (call->kind == AGGREGATE_COUNT)
-        value = rewrite_not(arena, rewrite_is_null(arena, value));
+        value = rewrite_is_not_null(arena, value);
     return type_equal(value->type, call->result->type)
                ? value
                : EXPR_NEW(arena, EXPR_CAST, call->result->type, call->place, value);

@@ -120,9 +120,8 @@ static Int128 constant_or_negative(const PhysicalExpr *pexpr)
 
 static bool is_always_within(const PhysicalExpr *value, const PhysicalExpr *limit, Type type)
 {
-    Range range = value->ptype.range;
     return type_equal(value->ptype.type, type) &&
-           MAX(-range.min, range.max) <= limit->ptype.range.min;
+           range_magnitude(value->ptype.range) <= limit->ptype.range.min;
 }
 
 /* The calls that cut a timestamp, or round a quotient, become arithmetic. That saves the call, and

@@ -15,11 +15,6 @@ typedef struct {
     PhysicalExpr *dividend, *divisor; /* as integers of one scale */
 } Division;
 
-static Int128 magnitude(const PhysicalExpr *pexpr)
-{
-    return MAX(-pexpr->ptype.range.min, pexpr->ptype.range.max);
-}
-
 static bool is_known(const PhysicalExpr *pexpr)
 {
     return pexpr->kind == PEXPR_CONSTANT && !pexpr->constant.null;
@@ -43,7 +38,8 @@ static PhysicalExpr *shifted(const Division *division, PhysicalExpr *term, Int12
     if (places > DECIMAL_MAX_SCALE)
         return NULL;
     Int128 power = power_of_ten((int)MAX(places, 0));
-    if (magnitude(term) > MAX_TERM / power || term->ptype.type.kind == TYPE_BOOLEAN)
+    if (range_magnitude(term->ptype.range) > MAX_TERM / power ||
+        term->ptype.type.kind == TYPE_BOOLEAN)
         return NULL;
     if (is_known(term))
         return whole(division, term->constant.as.exact * power);
@@ -140,10 +136,11 @@ static PhysicalExpr *append_digit(Division *division, PhysicalExpr *digits, Phys
 /* The two parts share their digits, since equal expressions are computed once. */
 static PhysicalExpr *lower_part(Division *division, PhysicalExpr **ratio, bool is_fine)
 {
-    if (!take_terms(division, ratio, 0) || magnitude(division->dividend) >= MAX_DIGIT)
+    if (!take_terms(division, ratio, 0) ||
+        range_magnitude(division->dividend->ptype.range) >= MAX_DIGIT)
         return NULL;
     PhysicalExpr *inverse = reciprocal(division), *coarse = NULL;
-    Int128 size = magnitude(division->dividend);
+    Int128 size = range_magnitude(division->dividend->ptype.range);
     if (size << PRECISE_COARSE_BITS >= MAX_DIGIT) {
         coarse = append_digit(division, NULL, inverse, size, 0);
         size = 1;

@@ -239,7 +239,7 @@ PhysicalExpr *pexpr_to_double(PhysicalExprPool *pexprs, PhysicalExpr *exact)
     static const RtFunction WIDE = RT_FUNCTION(rt_decimal_to_double);
     const Type DOUBLE = {TYPE_DOUBLE, 0}, from = exact->ptype.type;
     Range range = exact->ptype.range;
-    if (from.scale > 0 && MAX(-range.min, range.max) > DOUBLE_MAX_EXACT_INTEGER)
+    if (from.scale > 0 && range_magnitude(range) > DOUBLE_MAX_EXACT_INTEGER)
         return pexpr_call(pexprs, &WIDE, DOUBLE, (Place){0}, false, 2,
                           (PhysicalExpr *[]){exact, pexpr_fixed_integer(pexprs, from.scale)});
     Bounds bounds = bounds_to_double(from, bounds_of(exact));
@@ -275,8 +275,7 @@ PhysicalExpr *pexpr_digit(PhysicalExprPool *pexprs, PhysicalExpr *rest, Physical
 PhysicalExpr *pexpr_rest(PhysicalExprPool *pexprs, PhysicalExpr *rest, PhysicalExpr *radix,
                          PhysicalExpr *digit, PhysicalExpr *divisor)
 {
-    Range range = divisor->ptype.range;
-    return division_step(pexprs, PEXPR_REST, MAX(-range.min, range.max), 4,
+    return division_step(pexprs, PEXPR_REST, range_magnitude(divisor->ptype.range), 4,
                          (PhysicalExpr *[]){rest, radix, digit, divisor});
 }
 
