@@ -40,8 +40,6 @@ LLVM_BIN := $(shell $(LLVM_CONFIG) --bindir 2>/dev/null)
 PACKAGE_LIBS := $(shell pkg-config --libs $(PACKAGES) 2>/dev/null)
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-# A newer library may deprecate a function whose successor the older ones lack.
-WARNINGS += -Wno-error=deprecated-declarations
 INCLUDES := $(shell pkg-config --cflags $(PACKAGES) 2>/dev/null) \
 	-I$(shell $(LLVM_CONFIG) --includedir 2>/dev/null)
 LIBS := $(shell $(LLVM_CONFIG) --link-static --ldflags --libs $(LLVM_PARTS) 2>/dev/null) \
@@ -124,6 +122,9 @@ $(BUILD)/obj/engine/codegen/jit/bitcode.o: engine/codegen/jit/bitcode.S $(BUILD)
 # These are mostly simple loops over batches of values, which GCC's -O2 leaves scalar.
 $(BUILD)/obj/engine/formats/parquet/%.o $(BUILD)/obj/engine/store/table/deferred%o: \
 	private COMPILE += -ftree-vectorize
+
+# A newer expat deprecates a function whose successor the older ones lack.
+$(BUILD)/obj/engine/formats/xlsx/package.o: private COMPILE += -Wno-error=deprecated-declarations
 
 $(BUILD)/obj/engine/cluster/bridge.o: engine/cluster/actor.py engine/cluster/bridge.py
 
