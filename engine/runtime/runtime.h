@@ -18,7 +18,7 @@ typedef enum {
 } RtStatus;
 
 /* What host functions keep from row to row. Each makes its own when it first needs it. */
-enum { RT_CACHE_PATTERNS, RT_CACHE_ZONES, RT_CACHE_TEXTS, RT_CACHES };
+enum { RT_CACHE_PATTERNS, RT_CACHE_ZONES, RT_CACHE_TEXTS, RT_CACHE_CHECKSUM, RT_CACHES };
 
 typedef struct {
     void *data;

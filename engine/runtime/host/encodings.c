@@ -13,10 +13,35 @@ static RtStatus give_text(RtContext *context, Datum *result, Text text)
     return text_finish_within_limit(&writer, result);
 }
 
+/* A GChecksum for each type, since making one costs as much as a short text's sum. */
+typedef struct {
+    GChecksum *sums[G_CHECKSUM_SHA384 + 1];
+} Checksums;
+
+static void checksums_free(void *data)
+{
+    Checksums *checksums = data;
+    for (size_t type = 0; type < G_N_ELEMENTS(checksums->sums); type++)
+        g_checksum_free(checksums->sums[type]);
+    g_free(checksums);
+}
+
+static GChecksum *start_checksum(RtContext *context, GChecksumType type)
+{
+    RtCache *cache = &context->caches[RT_CACHE_CHECKSUM];
+    if (!cache->data)
+        *cache = (RtCache){g_new0(Checksums, 1), checksums_free};
+    GChecksum **sum = &((Checksums *)cache->data)->sums[type];
+    if (!*sum)
+        *sum = g_checksum_new(type);
+    g_checksum_reset(*sum);
+    return *sum;
+}
+
 static RtStatus checksum(RtContext *context, Datum *result, Text text, GChecksumType type)
 {
     enum { PIECE_BYTES = 1 << 20 };
-    g_autoptr(GChecksum) sum = g_checksum_new(type);
+    GChecksum *sum = start_checksum(context, type);
     for (int64_t at = 0; at < text.length; at += PIECE_BYTES) {
         int64_t length = MIN(text.length - at, PIECE_BYTES);
         if (!rt_spend(context, length))
