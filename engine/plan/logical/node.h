@@ -161,6 +161,8 @@ typedef struct {
     WindowKind by;
 } PartitionTopN;
 
+enum { MAX_TOP_N = 1000 }; /* its highest count */
+
 /* A subplan that runs once however many SHARED nodes read it. It reads no outer column. */
 typedef struct {
     const char *name;

@@ -5,7 +5,6 @@
  * Preconditions: the window computes nothing but ranks, which later rows do not change; the filter
  * just above it bounds one of them, and no condition before that one can fail. */
 #include "engine/plan/passes/pass.h"
-#include "engine/plan/passes/percentiles.h"
 
 /* The highest value of `rank` that meets `condition`, or 0 if that sets no useful bound. */
 static int highest_wanted(const Expr *condition, const Column *rank)

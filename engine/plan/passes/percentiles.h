@@ -3,8 +3,6 @@
 
 #include "engine/plan/logical/node.h"
 
-enum { MAX_TOP_N = 1000 }; /* the highest count of a PartitionTopN */
-
 /* Whether `node` is a window that computes nothing but the ranks and counts of percentiles. */
 bool percentiles_is_ranking(const Node *node);
 /* Splits a grouping into one for each such window below it, and one for its other calls, and joins
