@@ -1,6 +1,7 @@
 /* Builds the expressions and companion columns that carry precise values through a plan. */
 #include "engine/plan/analysis/precise.h"
 
+#include "engine/plan/analysis/bounds.h"
 #include "engine/plan/analysis/exact_fraction.h"
 #include "engine/plan/analysis/fraction.h"
 #include "engine/runtime/precise.h"
@@ -144,6 +145,8 @@ static Expr *size_of_terms(Precision *precision, Expr *expr)
         return EXPR_NEW(arena, expr->kind == EXPR_MULTIPLY ? EXPR_MULTIPLY : EXPR_ADD, expr->type,
                         expr->place, size_of_terms(precision, args[0]),
                         size_of_terms(precision, args[1]));
+    if (bounds_of_expr(expr, NULL, NULL).real.min >= 0)
+        return expr;
     return EXPR_NEW(arena, EXPR_CASE, expr->type, expr->place,
                     rewrite_compare(arena, EXPR_LESS, expr, zero),
                     EXPR_NEW(arena, EXPR_SUBTRACT, expr->type, expr->place, zero, expr), expr);
@@ -158,7 +161,10 @@ static Expr *recover_call(Precision *precision, Node *node, int index)
     Expr *value = call.args.items[0], *result = expr_column(arena, call.result);
     if (!is_sum(call) && precise_is_nearest(precision, value))
         return CALL(arena, &OF_DOUBLE, call.place, result);
-    Expr *size = add_call(precision, node, index, size_of_terms(precision, value));
+    Expr *size = size_of_terms(precision, value);
+    if (expr_equal(size, value)) /* nothing can cancel */
+        return CALL(arena, &NEAR, call.place, result, result);
+    size = add_call(precision, node, index, size);
     if (call.aggregate == AGGREGATE_MIN || call.aggregate == AGGREGATE_MAX) {
         AggregateCall *added = &node->aggregates.items[node->aggregates.count - 1];
         added->kind = call.aggregate == AGGREGATE_MIN ? AGGREGATE_ARG_MIN : AGGREGATE_ARG_MAX;
