@@ -19,6 +19,7 @@ typedef enum {
 /* A hash's lowest bit is set, so that it is never 0. Tables keep its lowest 16 as a tag, in the
  * bits that a pointer leaves free. */
 enum { POINTER_BITS = 48 };
+#define POINTER_MASK (((uint64_t)1 << POINTER_BITS) - 1)
 
 /* The state that one worker's kernels share. */
 typedef struct {
@@ -80,6 +81,13 @@ typedef struct {
 typedef struct {
     uint32_t bits, rank;
 } RankWord;
+
+/* The rank of the first key from `offset` on. Ranks may have gaps, but rise with every key. */
+static inline uint32_t rank_at(const RankWord *words, uint64_t offset)
+{
+    RankWord word = words[offset / 32];
+    return word.rank + (uint32_t)__builtin_popcount(word.bits & ((1U << offset % 32) - 1));
+}
 
 /* A node in the search tree of a range join, followed by its step's RangeSummary fields. A probe
  * needs no stack: it goes on to `skip` if the summaries rule out the subtree, and otherwise tests

@@ -110,13 +110,12 @@ static bool start_table(Run *run, Worker *worker, GError **error)
 
 static void move_slots(const uint64_t *from, size_t count, KernelFrame *to)
 {
-    const uint64_t POINTER = (UINT64_C(1) << POINTER_BITS) - 1;
     enum { SLOTS_AHEAD = 32 };
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch((const void *)(from[(i + SLOTS_AHEAD) & (count - 1)] & POINTER));
+        __builtin_prefetch((const void *)(from[(i + SLOTS_AHEAD) & (count - 1)] & POINTER_MASK));
         if (!from[i])
             continue;
-        uint64_t place = *(const uint64_t *)(from[i] & POINTER) >> to->slot_shift;
+        uint64_t place = *(const uint64_t *)(from[i] & POINTER_MASK) >> to->slot_shift;
         while (to->slots[place])
             place = (place + 1) & to->slot_mask;
         to->slots[place] = from[i];

@@ -5,8 +5,6 @@
 
 enum { CHAINS_A_TASK = 8 << 10, SAMPLED_CHAINS = 256, CACHED_BYTES = 1 << 20, CACHE_LINE = 64 };
 
-static const uint64_t POINTER = (UINT64_C(1) << POINTER_BITS) - 1;
-
 typedef struct {
     uint64_t *directory;
     int64_t entries;
@@ -19,8 +17,7 @@ static int64_t directory_entries(const JoinIndex *index)
 {
     if (!index->ranked)
         return INT64_C(1) << (64 - index->shift);
-    RankWord last = index->words[index->key_span / 32];
-    int64_t entries = last.rank + (int64_t)__builtin_popcount(last.bits);
+    int64_t entries = rank_at(index->words, index->key_span);
     return entries == (int64_t)(index->density * (double)index->key_span + 0.5) ? entries : 0;
 }
 
@@ -30,7 +27,7 @@ static bool are_scattered(const JoinIndex *index, int row_size)
     enum { MAX_LINKS = 16 };
     int64_t entries = directory_entries(index), rows = 0, jumps = 0;
     for (int64_t entry = 0; entry < entries; entry += entries / SAMPLED_CHAINS + 1) {
-        uint64_t row = index->directory[entry] & POINTER;
+        uint64_t row = index->directory[entry] & POINTER_MASK;
         for (int link = 0; row && link < MAX_LINKS; link++, rows++) {
             uint64_t next = *(const uint64_t *)row;
             jumps += next && (next < row || next - row > (uint64_t)row_size + CACHE_LINE);
@@ -63,13 +60,13 @@ static bool pack_some(void *context, int64_t task, int worker, GError **error)
     bool ok = true;
     for (int64_t entry = task * CHAINS_A_TASK; ok && entry < end; entry++) {
         __builtin_prefetch(
-            (const void *)(chains->directory[MIN(entry + CHAINS_AHEAD, end - 1)] & POINTER));
+            (const void *)(chains->directory[MIN(entry + CHAINS_AHEAD, end - 1)] & POINTER_MASK));
         /* A copy starts with its original's link, so the chain is whole at every point. */
-        for (uint64_t *link = &chains->directory[entry]; ok && *link & POINTER;) {
+        for (uint64_t *link = &chains->directory[entry]; ok && *link & POINTER_MASK;) {
             uint8_t *copy =
-                rowset_copy(&copies, &cursor, (const uint8_t *)(*link & POINTER), error);
+                rowset_copy(&copies, &cursor, (const uint8_t *)(*link & POINTER_MASK), error);
             if ((ok = copy))
-                *link = (*link & ~POINTER) | (uintptr_t)copy;
+                *link = (*link & ~POINTER_MASK) | (uintptr_t)copy;
             link = (uint64_t *)copy;
         }
     }

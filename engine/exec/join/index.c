@@ -42,7 +42,6 @@ static bool link_hashed(void *context, int64_t task, int worker, GError **error)
 {
     (void)worker, (void)error;
     enum { ROWS_AHEAD = 16 };
-    const uint64_t POINTER = (UINT64_C(1) << POINTER_BITS) - 1;
     const Indexer *indexer = context;
     uint64_t *directory = (uint64_t *)indexer->index->directory;
     int64_t shift = indexer->index->shift;
@@ -56,8 +55,8 @@ static bool link_hashed(void *context, int64_t task, int worker, GError **error)
         uint64_t *header = (uint64_t *)row, hash = *header, *head = &directory[hash >> shift];
         uint64_t old = __atomic_load_n(head, __ATOMIC_RELAXED), linked;
         do {
-            *header = old & POINTER;
-            linked = (uintptr_t)row | (old & ~POINTER) | join_tag(hash);
+            *header = old & POINTER_MASK;
+            linked = (uintptr_t)row | (old & ~POINTER_MASK) | join_tag(hash);
         } while (shared && !__atomic_compare_exchange_n(head, &old, linked, true, __ATOMIC_RELAXED,
                                                         __ATOMIC_RELAXED));
         if (!shared)

@@ -129,10 +129,9 @@ static int64_t end_of_key(const Forest *forest, int64_t begin, int64_t count)
 
 static void link_root(RangeNode *root, uint64_t *directory, int64_t shift)
 {
-    const uint64_t POINTER = (UINT64_C(1) << POINTER_BITS) - 1;
     uint64_t hash = *(const uint64_t *)root->row, *head = &directory[hash >> shift];
-    root->skip = (const RangeNode *)(uintptr_t)(*head & POINTER);
-    *head = (uintptr_t)root | (*head & ~POINTER) | join_tag(hash);
+    root->skip = (const RangeNode *)(uintptr_t)(*head & POINTER_MASK);
+    *head = (uintptr_t)root | (*head & ~POINTER_MASK) | join_tag(hash);
 }
 
 bool range_index_build(Execution *execution, const Step *table, const RowSet *rows, RowSet *owner,

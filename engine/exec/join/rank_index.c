@@ -261,9 +261,7 @@ COUNTS_BITS static bool link_ranked(void *context, int64_t task, int worker, GEr
         uint64_t offset = key_offset(key, row), *next = (uint64_t *)row;
         if (offset >= key.span)
             continue;
-        RankWord word = key.words[offset / 32];
-        uint32_t earlier = word.bits & ((UINT32_C(1) << offset % 32) - 1);
-        uint64_t *head = &key.directory[word.rank + (uint32_t)__builtin_popcount(earlier)];
+        uint64_t *head = &key.directory[rank_at(key.words, offset)];
         if (contended) {
             *next = __atomic_exchange_n(head, (uintptr_t)row, __ATOMIC_RELAXED);
         } else {

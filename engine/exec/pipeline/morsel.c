@@ -3,14 +3,14 @@
 #include "engine/exec/pipeline/run.h"
 #include "engine/store/table/zones.h"
 
-Range fragment_range(const Table *table, const PhysicalExpr *chunk, int fragment)
-{
-    return chunk_range(table, (int)(chunk->column - table->columns), fragment);
-}
-
 static Range range_in(Zone zone, const PhysicalExpr *chunk)
 {
     return zone_range(zone, (int)(chunk->column - zone.table->columns));
+}
+
+Range fragment_range(const Table *table, const PhysicalExpr *chunk, int fragment)
+{
+    return range_in((Zone){table, fragment, WHOLE_FRAGMENT}, chunk);
 }
 
 static bool may_hold(const PhysicalExpr *pexpr, Zone zone)
@@ -45,13 +45,6 @@ static bool may_hold(const PhysicalExpr *pexpr, Zone zone)
     }
 }
 
-/* The rank of the first key from `offset` on. Ranks may have gaps, but rise with every key. */
-static uint32_t rank_at(const JoinIndex *index, uint64_t offset)
-{
-    RankWord word = index->words[offset / 32];
-    return word.rank + (uint32_t)__builtin_popcount(word.bits & ((1U << offset % 32) - 1));
-}
-
 /* Whether the join's bitmap may have a key in the zone's range. */
 static bool may_match(const Execution *execution, const Operator *probe, Zone zone)
 {
@@ -64,8 +57,9 @@ static bool may_match(const Execution *execution, const Operator *probe, Zone zo
     Range keys = range_in(zone, key);
     Int128 least = MAX(keys.min, index->min_key);
     Int128 greatest = MIN(keys.max, index->min_key + (Int128)index->key_span - 1);
-    return least <= greatest && rank_at(index, (uint64_t)(least - index->min_key)) <
-                                    rank_at(index, (uint64_t)(greatest - index->min_key) + 1);
+    return least <= greatest &&
+           rank_at(index->words, (uint64_t)(least - index->min_key)) <
+               rank_at(index->words, (uint64_t)(greatest - index->min_key) + 1);
 }
 
 static bool zone_may_pass(const Execution *execution, const Pipeline *pipeline, int fragment,
